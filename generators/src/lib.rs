@@ -1,0 +1,1 @@
+//! Random programs for diverge, and the edits that make them smaller.

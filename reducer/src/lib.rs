@@ -1,0 +1,1 @@
+//! The search for a smaller input that still fails.

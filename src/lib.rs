@@ -1,0 +1,3 @@
+//! Differential fuzzing and crash triage for GPU compilers.
+
+pub mod commands;

@@ -1,0 +1,1 @@
+//! The compilers and devices that diverge tests, and the workers that isolate them.

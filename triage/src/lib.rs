@@ -1,0 +1,1 @@
+//! Failure signatures, the findings folder and its renderings.
