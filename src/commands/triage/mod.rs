@@ -1,12 +1,19 @@
 //! The triage commands.
 
+mod signature;
+
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say what failed in each log, and which bucket it belongs to
+    Signature(signature::Arguments),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Command::Signature(arguments) => signature::run(&arguments),
+        }
     }
 }

@@ -1,0 +1,140 @@
+//! Finds the line that best describes a log's failure, in one pass and bounded memory.
+
+use super::formats::{FORMATS, Format, Rank};
+use super::wrapping::{Wrapping, is_quotation, without_escapes};
+use aho_corasick::{AhoCorasick, MatchKind};
+use memchr::{memchr, memrchr};
+use std::io::{self, Read};
+use std::sync::OnceLock;
+
+const BLOCK_BYTES: u64 = 256 << 10;
+const BYTES_BEFORE: usize = 16 << 10;
+/// Mesa prints a whole shader between its banner and the broken rule.
+const BYTES_AFTER: usize = 4 << 20;
+/// A failure's line is read this far on each side of the words that gave it away.
+const LINE_REACH: usize = 8 << 10;
+
+/// A failure with its surroundings, free of colours and prefixes.
+pub(super) struct Excerpt {
+    pub format: &'static Format,
+    pub before: String,
+    /// From the failure's line up to the next failure of the same format.
+    pub text: String,
+}
+
+impl Excerpt {
+    pub(super) fn find(log: impl Read) -> io::Result<Option<Self>> {
+        let mut log = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log);
+        let mut search = Search::default();
+        let mut pending = Vec::new();
+        while !search.is_settled() {
+            let ended = log.by_ref().take(BLOCK_BYTES).read_to_end(&mut pending)? == 0;
+            let whole_lines = memrchr(b'\n', &pending).filter(|_| !ended).map_or(pending.len(), |end| end + 1);
+            search.feed(&without_escapes(&pending[..whole_lines]));
+            pending.drain(..whole_lines);
+            if ended {
+                break;
+            }
+        }
+        Ok(search.best.map(Candidate::into_excerpt))
+    }
+
+    pub(super) fn line(&self) -> &str {
+        self.text.lines().next().unwrap_or_default()
+    }
+}
+
+struct Candidate {
+    format: &'static Format,
+    wrapping: Wrapping,
+    before: Vec<u8>,
+    after: Vec<u8>,
+}
+
+impl Candidate {
+    fn extend(&mut self, bytes: &[u8]) {
+        self.after.extend(&bytes[..bytes.len().min(BYTES_AFTER - self.after.len())]);
+    }
+
+    fn into_excerpt(self) -> Excerpt {
+        let Self { format, wrapping, .. } = self;
+        let (before, after) = (String::from_utf8_lossy(&self.before), String::from_utf8_lossy(&self.after));
+        // A signal is announced over several lines, all of which belong to it.
+        let starts_another = |line: &str| format.rank == Rank::Cause && format.matches(line.trim_start());
+        let mut lines = after.lines().map(|line| wrapping.remove(line));
+        let text = lines.next().into_iter().chain(lines.take_while(|line| !starts_another(line)));
+        Excerpt {
+            format,
+            before: before.lines().flat_map(|line| [wrapping.remove(line), "\n"]).collect(),
+            text: text.flat_map(|line| [line, "\n"]).collect(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Search {
+    best: Option<Candidate>,
+    /// The end of what was fed so far.
+    tail: Vec<u8>,
+}
+
+impl Search {
+    /// The lowest rank that would improve on the best line so far.
+    fn wanted(&self) -> Option<Rank> {
+        Rank::ALL.into_iter().find(|&rank| self.best.as_ref().is_none_or(|best| rank > best.format.rank))
+    }
+
+    fn is_settled(&self) -> bool {
+        self.wanted().is_none() && self.best.as_ref().is_some_and(|best| best.after.len() == BYTES_AFTER)
+    }
+
+    fn feed(&mut self, block: &[u8]) {
+        if let Some(best) = &mut self.best {
+            best.extend(block);
+        }
+        let mut position = 0;
+        while let Some(wanted) = self.wanted()
+            && let Some(hit) = needles(wanted).find(&block[position..])
+        {
+            let hit = position + hit.start();
+            let (floor, ceiling) = (hit.saturating_sub(LINE_REACH), block.len().min(hit + LINE_REACH));
+            let start = memrchr(b'\n', &block[floor..hit]).map_or(floor, |newline| floor + newline + 1);
+            position = memchr(b'\n', &block[hit..ceiling]).map_or(ceiling, |newline| hit + newline);
+
+            let line = String::from_utf8_lossy(&block[start..position]);
+            let wrapping = Wrapping::of(&line);
+            let line = wrapping.remove(&line);
+            if let Some(format) = FORMATS.iter().find(|format| format.matches(line))
+                && format.rank >= wanted
+            {
+                let before = last_bytes(&self.tail, &block[..start]);
+                self.best.insert(Candidate { format, wrapping, before, after: Vec::new() }).extend(&block[start..]);
+            }
+        }
+        self.tail = last_bytes(&self.tail, block);
+    }
+}
+
+impl Format {
+    fn matches(&self, line: &str) -> bool {
+        self.needles.iter().any(|needle| line.contains(needle)) && self.line.is_match(line) && !is_quotation(line)
+    }
+}
+
+fn last_bytes(earlier: &[u8], later: &[u8]) -> Vec<u8> {
+    let later = &later[later.len().saturating_sub(BYTES_BEFORE)..];
+    [&earlier[earlier.len().saturating_sub(BYTES_BEFORE - later.len())..], later].concat()
+}
+
+/// Searches for the needles of every format of this rank or higher, so that a million errors are skipped at
+/// full speed once the first has been seen.
+fn needles(lowest: Rank) -> &'static AhoCorasick {
+    static SEARCHERS: [OnceLock<AhoCorasick>; Rank::ALL.len()] = [const { OnceLock::new() }; Rank::ALL.len()];
+    SEARCHERS[lowest as usize].get_or_init(|| {
+        let mut needles: Vec<_> =
+            FORMATS.iter().filter(|format| format.rank >= lowest).flat_map(|format| format.needles).collect();
+        needles.sort_unstable();
+        needles.dedup();
+        AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles).expect("needles are constants")
+    })
+}

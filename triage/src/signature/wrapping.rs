@@ -1,0 +1,70 @@
+//! Takes off what terminals, CI systems, test runners and mail put around a compiler's lines.
+
+use crate::pattern::Pattern;
+use std::{borrow::Cow, sync::LazyLock};
+
+/// Prefixes that a compiler never prints itself: timestamps, quotation marks, lit's gutter and process ids.
+static WRAPPER: Pattern = Pattern::new(concat!(
+    r"^(?:(?:[^\t]*\t[^\t]*\t)?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$)",
+    r"|\[ *\d+\.\d+\] | *> ?|# \|(?: |$)|==\d+== ?|##\[error\]|\x{feff})+",
+));
+
+/// Prefixes that could be part of the output, as CTest's `3: ` could be a Rust frame. They come off
+/// only where the failure's own line has one: CTest, Docker, Compose, pytest and bracketed labels.
+static LABEL: Pattern = Pattern::new(
+    r"^(?:\d+:(?: |$)|#\d+ \d+\.\d+ ?|[A-Za-z][\w.-]* +\|(?: |$)|E(?:   |$)|(?:\[[^\]]{1,60}\]:?(?: |$))+)",
+);
+
+/// Lines that quote a failure without being one: source excerpts, test expectations, warnings and passed tests.
+static QUOTATION: Pattern = Pattern::new(
+    r"^(?:\d* *(?:\||│)|(?://|[;#]) *(?:[A-Z][\w-]*:|expected-)|(?:[^ ]+ )?(?:warning|note|remark): |(?:PASS|XFAIL): |test .* \.\.\. ok$|[$+] )",
+);
+
+/// Removes colours and other terminal sequences.
+pub(super) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r"(?-u)\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)").expect("patterns are constants")
+    });
+    match memchr::memchr(0x1b, bytes) {
+        Some(_) => ESCAPE.replace_all(bytes, b""),
+        None => Cow::Borrowed(bytes),
+    }
+}
+
+fn strip<'a>(prefix: &Pattern, line: &'a str) -> &'a str {
+    &line[prefix.find(line).map_or(0, |found| found.end())..]
+}
+
+fn without_wrapper(line: &str) -> &str {
+    // A progress line is overwritten by whatever follows its carriage return.
+    let visible = line.trim_end().rsplit('\r').next().unwrap_or_default();
+    strip(&WRAPPER, visible)
+}
+
+/// How the lines around a failure are wrapped, learnt from the failure's own line.
+#[derive(Clone, Copy)]
+pub(super) struct Wrapping {
+    labelled: bool,
+    indent: usize,
+}
+
+impl Wrapping {
+    pub(super) fn of(line: &str) -> Self {
+        let labelled = LABEL.is_match(without_wrapper(line));
+        let bare = Self { labelled, indent: 0 }.remove(line);
+        Self { labelled, indent: bare.len() - bare.trim_start_matches([' ', '\t']).len() }
+    }
+
+    /// The line as the compiler printed it.
+    pub(super) fn remove(self, line: &str) -> &str {
+        let mut line = without_wrapper(line);
+        if self.labelled {
+            line = strip(&WRAPPER, strip(&LABEL, line));
+        }
+        &line[line.bytes().take(self.indent).take_while(|byte| matches!(byte, b' ' | b'\t')).count()..]
+    }
+}
+
+pub(super) fn is_quotation(line: &str) -> bool {
+    QUOTATION.is_match(line)
+}
