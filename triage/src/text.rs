@@ -35,3 +35,14 @@ pub fn printable(text: &str) -> String {
     }
     result
 }
+
+/// Like [`printable`], but keeps the lines and tabs of a listing.
+pub(crate) fn printable_lines(text: &str) -> String {
+    let printable_line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.lines().map(printable_line).collect::<Vec<_>>().join("\n")
+}
+
+/// Reads UTF-8, or UTF-16 that has a byte order mark, as UTF-8 without the mark.
+pub(crate) fn decoded(bytes: impl std::io::Read) -> impl std::io::Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}

@@ -2,6 +2,7 @@
 
 use super::formats::{FORMATS, Format, Rank};
 use super::wrapping::{Wrapping, is_quotation, without_escapes};
+use crate::text::decoded;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memrchr};
 use std::io::{self, Read};
@@ -24,7 +25,7 @@ pub(super) struct Excerpt {
 
 impl Excerpt {
     pub(super) fn find(log: impl Read) -> io::Result<Option<Self>> {
-        let mut log = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log);
+        let mut log = decoded(log);
         let mut search = Search::default();
         let mut pending = Vec::new();
         while !search.is_settled() {

@@ -13,6 +13,7 @@ mod symbol;
 mod wrapping;
 
 pub use message::normalize_message;
+pub(crate) use wrapping::without_escapes;
 
 use crate::text::{one_line, shorten};
 use crate::{Kind, bucket_id};

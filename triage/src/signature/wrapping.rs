@@ -21,7 +21,7 @@ static QUOTATION: Pattern = Pattern::new(
 );
 
 /// Removes colours and other terminal sequences.
-pub(super) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {
     static ESCAPE: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
         regex::bytes::Regex::new(r"(?-u)\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)").expect("patterns are constants")
     });
