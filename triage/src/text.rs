@@ -25,9 +25,13 @@ fn is_control(character: char) -> bool {
 
 /// The text with its control characters, line breaks included, spelled as escapes.
 pub fn printable(text: &str) -> String {
+    escape_controls(text, &[])
+}
+
+fn escape_controls(text: &str, kept: &[char]) -> String {
     let mut result = String::with_capacity(text.len());
     for character in text.chars() {
-        if is_control(character) {
+        if is_control(character) && !kept.contains(&character) {
             result.extend(character.escape_default());
         } else {
             result.push(character);
@@ -38,8 +42,7 @@ pub fn printable(text: &str) -> String {
 
 /// Like [`printable`], but keeps the lines and tabs of a listing.
 pub(crate) fn printable_lines(text: &str) -> String {
-    let printable_line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
-    text.lines().map(printable_line).collect::<Vec<_>>().join("\n")
+    escape_controls(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 
 /// Reads UTF-8, or UTF-16 that has a byte order mark, as UTF-8 without the mark.

@@ -3,6 +3,7 @@
 //! ```text
 //! OUT/findings/STAGE-KIND-BUCKET/   finding.json, report.md, repro.sh and the finding's files
 //! OUT/counts/WRITER.json            the hits that one process counted
+//! OUT/index.html, OUT/findings.sarif
 //! ```
 //!
 //! Any number of processes may share one OUT, and any of them may be killed at any moment.
@@ -14,13 +15,14 @@ mod folder;
 mod load;
 mod staging;
 
+pub(crate) use contents::REPORT_FILE;
 pub use contents::{Attachment, Contents, MAX_EXAMPLES};
 pub use error::Error;
 pub use load::{Loaded, StoredFinding, load};
 
 use crate::finding::FORMAT_VERSION;
 use crate::{Finding, Scrubber, render};
-use contents::{REPORT_FILE, SCRIPT_FILE};
+use contents::SCRIPT_FILE;
 use error::Doing;
 use folder::{FINDING_FILE, Folder};
 use staging::{DATA_MODE, SCRIPT_MODE};
@@ -30,7 +32,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) const FINDINGS_FOLDER: &str = "findings";
+pub const PAGE_FILE: &str = "index.html";
+pub const SARIF_FILE: &str = "findings.sarif";
+const FINDINGS_FOLDER: &str = "findings";
 const COUNTS_FOLDER: &str = "counts";
 /// The most counting that a killed process loses, as long as hits keep coming.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
@@ -158,11 +162,16 @@ impl Store {
         load(&self.out)
     }
 
-    /// Ends a run: brings each `finding.json`'s count up to date, and returns what is in the folder.
+    /// Writes [`PAGE_FILE`] and [`SARIF_FILE`], brings each `finding.json`'s count up to date, and returns what
+    /// is in the folder.
     pub fn publish(&self) -> Result<Loaded, Error> {
         let loaded = self.load()?;
         for stored in &loaded.findings {
             self.record_count(stored)?;
+        }
+        let page = render::html(&loaded, &self.out, &self.scrubber);
+        for (name, text) in [(PAGE_FILE, page), (SARIF_FILE, render::sarif(&loaded.findings, &self.out))] {
+            staging::replace_file(&self.out, &self.out.join(name), text.as_bytes())?;
         }
         Ok(loaded)
     }
