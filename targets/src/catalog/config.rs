@@ -1,0 +1,218 @@
+//! The configuration file as it is written: its keys, its relative paths, and how it overrides the built-in one.
+
+use crate::{Format, linked::Linked};
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, de::Error as _};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) type Env = IndexMap<String, String>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub tools: IndexMap<String, PathBuf>,
+    pub stage: IndexMap<String, StageConfig>,
+    pub device: IndexMap<String, DeviceConfig>,
+}
+
+/// Declares a table whose keys are all optional, with the merge that overrides only those given.
+macro_rules! table {
+    ($name:ident { $($key:ident: $type:ty,)* }) => {
+        #[derive(Default, Deserialize)]
+        #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table")]
+        pub(crate) struct $name {
+            $(pub $key: Option<$type>,)*
+            /// Whether the user's file mentions this table.
+            #[serde(skip)]
+            pub configured: bool,
+        }
+
+        impl $name {
+            fn override_with(&mut self, user: Self) {
+                $(self.$key = user.$key.or(self.$key.take());)*
+                self.configured = true;
+            }
+        }
+    };
+}
+
+table!(StageConfig {
+    input: Format,
+    output: Format,
+    unstructured: bool,
+    command: Vec<String>,
+    linked: Library,
+    levels: IndexMap<String, Vec<String>>,
+    passes: Vec<String>,
+    timeout: Timeout,
+    memory: Memory,
+    env: Env,
+    validate: Vec<String>,
+    lacks: Vec<String>,
+    unsupported: Vec<String>,
+    named_only: bool,
+    install: String,
+});
+
+table!(DeviceConfig {
+    icd: Candidates,
+    levels: IndexMap<String, Env>,
+    timeout: Timeout,
+    memory: Memory,
+    env: Env,
+    lacks: Vec<String>,
+    named_only: bool,
+    install: String,
+});
+
+/// A compiler that runs inside a worker, with no process of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Library {
+    Linked(Linked),
+    SpirvOpt,
+}
+
+impl TryFrom<String> for Library {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.as_str() {
+            "spirt" => Ok(Self::Linked(Linked::Spirt)),
+            "spirt-0.2" => Ok(Self::Linked(Linked::Spirt02)),
+            "naga" => Ok(Self::Linked(Linked::Naga)),
+            "spirv-opt" => Ok(Self::SpirvOpt),
+            _ => Err(format!("`{name}` is not linked in; expected spirt, spirt-0.2, naga or spirv-opt")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a path or a list of paths")]
+pub(crate) enum Candidates {
+    One(String),
+    FirstThatExists(Vec<String>),
+}
+
+impl Candidates {
+    pub fn paths(&mut self) -> &mut [String] {
+        match self {
+            Self::One(path) => std::slice::from_mut(path),
+            Self::FirstThatExists(paths) => paths,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timeout(pub Duration);
+
+impl<'de> Deserialize<'de> for Timeout {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let time = String::deserialize(deserializer).ok().and_then(|text| humantime::parse_duration(&text).ok());
+        time.filter(|time| !time.is_zero())
+            .map(Self)
+            .ok_or_else(|| D::Error::custom("`timeout` takes a time above zero, such as \"10s\" or \"500ms\""))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Memory(pub u64);
+
+impl<'de> Deserialize<'de> for Memory {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let size = String::deserialize(deserializer).ok().and_then(|text| text.parse::<bytesize::ByteSize>().ok());
+        size.filter(|&size| size >= bytesize::ByteSize::mb(16))
+            .map(|size| Self(size.as_u64()))
+            .ok_or_else(|| D::Error::custom("`memory` takes a size of at least 16 MB, such as \"512MiB\" or \"4GiB\""))
+    }
+}
+
+impl Config {
+    pub fn builtin() -> Self {
+        toml::from_str(include_str!("builtin.toml")).expect("the built-in configuration parses")
+    }
+
+    /// Reads a user's file and makes its paths absolute.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"))?;
+        let mut config: Self = toml::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| error.to_string().trim_end().to_owned())?;
+        let path = std::path::absolute(path).map_err(|error| format!("cannot find its folder: {error}"))?;
+        let folder = path.parent().and_then(Path::to_str).ok_or("the name of its folder is not UTF-8")?;
+        config.resolve_paths(Folder(Path::new(folder)));
+        Ok(config)
+    }
+
+    fn resolve_paths(&mut self, folder: Folder) {
+        for path in self.tools.values_mut() {
+            *path = folder.join(&path.to_string_lossy()).into();
+        }
+        for stage in self.stage.values_mut() {
+            let (program, arguments) = match stage.command.as_deref_mut() {
+                Some([program, arguments @ ..]) => (Some(program), arguments),
+                _ => (None, &mut [][..]),
+            };
+            if let Some(program) = program.filter(|program| program.contains('/')) {
+                *program = folder.join(program);
+            }
+            let flags = stage.levels.iter_mut().flat_map(|levels| levels.values_mut().flatten());
+            arguments.iter_mut().chain(flags).for_each(|word| folder.resolve_argument(word));
+            stage.env.iter_mut().for_each(|env| folder.resolve_env(env));
+        }
+        for device in self.device.values_mut() {
+            for path in device.icd.iter_mut().flat_map(Candidates::paths).filter(|path| !path.starts_with("{data}")) {
+                *path = folder.join(path);
+            }
+            let levels = device.levels.iter_mut().flat_map(IndexMap::values_mut);
+            device.env.iter_mut().chain(levels).for_each(|env| folder.resolve_env(env));
+        }
+    }
+
+    pub fn override_with(&mut self, user: Self) {
+        self.tools.extend(user.tools);
+        for (name, stage) in user.stage {
+            let merged = self.stage.entry(name).or_default();
+            if stage.command.is_some() {
+                merged.linked = None;
+            }
+            merged.override_with(stage);
+        }
+        for (name, device) in user.device {
+            self.device.entry(name).or_default().override_with(device);
+        }
+    }
+}
+
+/// The folder of a configuration file. Compilers run elsewhere, so relative paths must not reach them.
+#[derive(Clone, Copy)]
+struct Folder<'a>(&'a Path);
+
+impl Folder<'_> {
+    fn join(self, path: &str) -> String {
+        self.0.join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
+    }
+
+    /// The absolute form of a word that names something in the folder. A bare word such as `build` is more likely a
+    /// subcommand than the folder of that name, so it counts only where `bare_folders` says so.
+    fn existing(self, word: &str, bare_folders: bool) -> Option<String> {
+        let path = self.0.join(word);
+        let is_path = path.is_file() || (path.is_dir() && (bare_folders || word.contains('/') || word == "."));
+        (is_path && !word.is_empty() && !word.starts_with('/')).then(|| self.join(word))
+    }
+
+    fn resolve_argument(self, word: &mut String) {
+        let value_start = if word.starts_with('-') { word.find('=').map_or(word.len(), |at| at + 1) } else { 0 };
+        if let Some(path) = self.existing(&word[value_start..], false) {
+            word.replace_range(value_start.., &path);
+        }
+    }
+
+    fn resolve_env(self, env: &mut Env) {
+        for (name, value) in env {
+            let holds_folders = ["PATH", "DIR", "HOME", "ROOT"].iter().any(|suffix| name.ends_with(suffix));
+            let parts = value.split(':').map(|part| self.existing(part, holds_folders).unwrap_or_else(|| part.into()));
+            *value = parts.collect::<Vec<_>>().join(":");
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! What runs a compiled program: the interpreter or a Vulkan driver.
+
+use crate::catalog::config::Env;
+use crate::runner::Profile;
+use crate::worker::protocol::{Answer, Service};
+use crate::{Identity, Limits, Missing, Outcome, Runner, identity};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{LazyLock, OnceLock};
+
+pub(crate) const INTERPRETER: &str = "interp";
+
+/// Something that runs SPIR-V.
+#[derive(Debug)]
+pub struct Device {
+    /// Its name in `--target`.
+    pub name: String,
+    /// Its levels. A device that declares none has one, called `default`.
+    pub levels: Vec<DeviceLevel>,
+    /// The limits on one dispatch, compilation included.
+    pub limits: Limits,
+    /// The names of generator features to withhold, beyond what [`DeviceInfo::features`] rules out.
+    pub lacks: Vec<String>,
+    /// Whether it is declared to run only when `--target` names it. Hardware does so in any case.
+    pub named_only: bool,
+    pub(crate) configured: bool,
+    /// `None` for the interpreter.
+    pub(crate) driver: Option<Driver>,
+}
+
+/// A named set of environment variables for a driver.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceLevel {
+    /// Its name in `--target DEVICE:LEVEL`.
+    pub name: String,
+    pub(crate) env: Env,
+}
+
+impl DeviceLevel {
+    /// The variables that the configuration sets for this level.
+    pub fn env(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+/// What a device says about itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// The device's name and its driver's version.
+    pub version: String,
+    /// Whether it is anything but a CPU.
+    pub hardware: bool,
+    /// What it supports. All of that is enabled.
+    pub features: DeviceFeatures,
+    /// The file that holds the driver's code.
+    pub(crate) library: Option<PathBuf>,
+}
+
+macro_rules! device_features {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// The optional parts of SPIR-V that a device supports in compute shaders.
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct DeviceFeatures {
+            $($(#[$doc])* pub $name: bool,)*
+        }
+
+        impl DeviceFeatures {
+            const ALL: Self = Self { $($name: true,)* };
+        }
+    };
+}
+
+device_features! {
+    /// Arithmetic on 8-bit integers.
+    int8,
+    /// Arithmetic on 16-bit integers.
+    int16,
+    /// Arithmetic on 64-bit integers.
+    int64,
+    /// Arithmetic on 16-bit floats.
+    float16,
+    /// Arithmetic on 64-bit floats.
+    float64,
+    /// 8-bit values in storage buffers.
+    storage8,
+    /// 8-bit values in uniform buffers.
+    uniform8,
+    /// 16-bit values in storage buffers.
+    storage16,
+    /// 16-bit values in uniform buffers.
+    uniform16,
+    /// 64-bit integer atomics, in both buffers and workgroup memory.
+    int64_atomics,
+    /// Phis and selects of pointers to storage buffers and workgroup memory.
+    variable_pointers,
+    /// The Vulkan memory model, with device scope.
+    memory_model,
+    /// Subgroup election and barriers.
+    subgroup_basic,
+    /// Subgroup all, any and all-equal.
+    subgroup_vote,
+    /// Subgroup reductions and scans.
+    subgroup_arithmetic,
+    /// Subgroup ballots and broadcasts.
+    subgroup_ballot,
+    /// Subgroup shuffles by index and by xor.
+    subgroup_shuffle,
+    /// Subgroup shuffles up and down.
+    subgroup_shuffle_relative,
+    /// Clustered subgroup reductions.
+    subgroup_clustered,
+    /// Quad operations.
+    subgroup_quad,
+    /// Subgroup operations on 8-, 16- and 64-bit integers and 16-bit floats.
+    subgroup_extended_types,
+}
+
+/// One run of a compute shader whose entry point is `main`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// The module.
+    #[serde(with = "serde_bytes")]
+    pub spirv: Vec<u8>,
+    /// The number of workgroups in each dimension.
+    pub groups: [u32; 3],
+    /// Every buffer that the module uses. Others do no harm.
+    pub buffers: Vec<Buffer>,
+}
+
+/// A buffer and its contents before the run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Buffer {
+    /// Its descriptor set.
+    pub set: u32,
+    /// Its binding in that set.
+    pub binding: u32,
+    /// Whether it is a uniform buffer and not a storage buffer.
+    pub uniform: bool,
+    /// Its contents. A runtime array's length follows from their size.
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Driver {
+    icd: Result<PathBuf, Missing>,
+    how_to_get: String,
+    info: OnceLock<Result<DeviceInfo, Missing>>,
+    hash: OnceLock<Option<String>>,
+    /// Set once hardware has hung, since trying again can freeze a desktop.
+    pub retired: AtomicBool,
+}
+
+impl Driver {
+    pub fn new(icd: Result<PathBuf, Missing>, how_to_get: String) -> Self {
+        Self { icd, how_to_get, info: OnceLock::new(), hash: OnceLock::new(), retired: AtomicBool::new(false) }
+    }
+
+    pub fn profile(&self, level: &DeviceLevel) -> Result<Profile, &Missing> {
+        Ok(Profile { service: Service::Vulkan(self.icd.as_ref()?.clone()), env: level.env.clone() })
+    }
+
+    fn probe(&self, level: &DeviceLevel) -> Result<DeviceInfo, Missing> {
+        let profile = self.profile(level).map_err(Clone::clone)?;
+        match Runner::default().greet(&profile) {
+            Outcome::Done(Answer::Device(info)) => Ok(info),
+            failure => Err(Missing { what: failure.text().trim_end().into(), how_to_get: self.how_to_get.clone() }),
+        }
+    }
+}
+
+impl Device {
+    /// Whether this is `interp`, which the caller runs itself.
+    pub fn is_interpreter(&self) -> bool {
+        self.driver.is_none()
+    }
+
+    /// What it is and supports, or why it is not usable. The first call loads the driver in a worker.
+    pub fn info(&self) -> Result<&DeviceInfo, &Missing> {
+        static INTERPRETER_INFO: LazyLock<DeviceInfo> = LazyLock::new(|| DeviceInfo {
+            version: concat!("diverge ", env!("CARGO_PKG_VERSION")).into(),
+            hardware: false,
+            features: DeviceFeatures::ALL,
+            library: None,
+        });
+        match &self.driver {
+            Some(driver) => driver.info.get_or_init(|| driver.probe(&self.levels[0])).as_ref(),
+            None => Ok(&INTERPRETER_INFO),
+        }
+    }
+
+    /// Its version and the hash of its driver's library.
+    pub fn identity(&self) -> Identity {
+        let Ok(info) = self.info() else { return Identity::default() };
+        let hash = || identity::hash_files([info.library.as_ref()?]);
+        let hash = self.driver.as_ref().and_then(|driver| driver.hash.get_or_init(hash).clone());
+        Identity { version: Some(info.version.clone()), hash }
+    }
+}

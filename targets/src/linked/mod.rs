@@ -1,0 +1,69 @@
+//! The compilers that are linked into diverge.
+
+mod naga;
+mod panics;
+mod spirt;
+
+use crate::Outcome;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Linked {
+    Spirt,
+    Spirt02,
+    Naga,
+}
+
+impl Linked {
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::Spirt => "spirt 0.4.0",
+            Self::Spirt02 => "spirt 0.2.1",
+            Self::Naga => "naga 31.0.1",
+        }
+    }
+
+    pub fn check_flags(self, flags: &[String]) -> Result<(), String> {
+        match (self, flags) {
+            (Self::Naga, _) => naga::Settings::parse(flags).map(drop),
+            (_, []) => Ok(()),
+            (_, [flag, ..]) => Err(format!("spirt takes no flags, but `{flag}` is given")),
+        }
+    }
+
+    /// Whether the compiler's own program can do what these flags ask.
+    pub fn has_command_line(self, flags: &[String]) -> bool {
+        self == Self::Naga && !flags.iter().any(|flag| flag == naga::TRUSTED)
+    }
+
+    pub fn compile(self, flags: &[String], input: &[u8]) -> Outcome<Vec<u8>> {
+        let result = match self {
+            Self::Spirt => panics::catch(|| spirt::structurize(input)),
+            Self::Spirt02 => panics::catch(|| spirt::structurize_0_2(input)),
+            Self::Naga => match naga::Settings::parse(flags) {
+                Ok(settings) => panics::catch(|| naga::translate(&settings, input)),
+                Err(problem) => return Outcome::interrupted(problem),
+            },
+        };
+        match result {
+            Ok(Ok(words)) => Outcome::Done(crate::format::spirv_bytes(&words)),
+            Ok(Err(message)) => Outcome::rejected(format!("error: {message}\n")),
+            Err(log) => Outcome::Crashed { log },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Linked;
+
+    #[test]
+    fn versions_are_those_of_the_manifest() {
+        for linked in [Linked::Spirt, Linked::Spirt02, Linked::Naga] {
+            let (name, version) = linked.version().split_once(' ').unwrap();
+            let pin = format!("\"={version}\"");
+            let mut manifest = include_str!("../../Cargo.toml").lines();
+            assert!(manifest.any(|line| line.starts_with(name) && line.contains(&pin)), "{name} is not at {version}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A compiler that is a program, and the shared library that may stand in for it.
+
+use crate::catalog::config::Env;
+use crate::catalog::tools::{self, Tools};
+use crate::identity::hash_files;
+use crate::runner::Profile;
+use crate::worker::protocol::{Request, Service};
+use crate::{Limits, Missing, Outcome, Runner};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    /// The command as configured, with its placeholders.
+    command: Vec<String>,
+    pub path: Result<PathBuf, Missing>,
+    /// The worker that spawns it.
+    pub profile: Profile,
+    library_service: Option<fn(PathBuf) -> Service>,
+    library: OnceLock<Option<Profile>>,
+    version: OnceLock<Option<String>>,
+    hash: OnceLock<Option<String>>,
+    help: OnceLock<Option<String>>,
+}
+
+impl Program {
+    /// `command` has at least one word. `fix` says what to do if a program of the user's own is missing.
+    pub fn new(command: Vec<String>, env: Env, tools: &Tools, fix: &str) -> Self {
+        Self {
+            path: tools.find(&command[0], fix),
+            command,
+            profile: Profile { service: Service::Commands, env },
+            library_service: None,
+            library: OnceLock::new(),
+            version: OnceLock::new(),
+            hash: OnceLock::new(),
+            help: OnceLock::new(),
+        }
+    }
+
+    /// Prefers the SPIRV-Tools library that is installed with the program, which saves a process for each call.
+    pub fn or_library(self, service: fn(PathBuf) -> Service) -> Self {
+        Self { library_service: Some(service), ..self }
+    }
+
+    /// The worker that holds the library, if there is one and it loads. One built with a sanitizer does not.
+    pub fn library(&self) -> Option<&Profile> {
+        let find = || {
+            let program = self.path.as_ref().ok()?.canonicalize().ok()?;
+            let prefix = program.parent()?.parent()?;
+            let services = ["lib", "lib64"].map(|folder| Some(self.library_service?(prefix.join(folder))));
+            let service =
+                services.into_iter().flatten().find(|service| service.library().is_some_and(|l| l.is_file()))?;
+            let profile = Profile { service, env: self.profile.env.clone() };
+            matches!(Runner::default().greet(&profile), Outcome::Done(_)).then_some(profile)
+        };
+        self.library.get_or_init(find).as_ref()
+    }
+
+    /// The file name of the program, as it is configured.
+    pub fn name(&self) -> &str {
+        self.command[0].rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The words after the program, with `{flags}` filled in.
+    pub fn arguments<'a>(&'a self, flags: &'a [String]) -> impl Iterator<Item = &'a str> {
+        let fill = move |word: &'a String| if word == "{flags}" { flags } else { std::slice::from_ref(word) };
+        self.command[1..].iter().flat_map(fill).map(String::as_str)
+    }
+
+    pub fn version(&self) -> Option<&str> {
+        let ask = || {
+            // A version is printed by the interpreter of a script too, but it is not the compiler's.
+            let answer = (tools::states_its_version(self.name()) && self.scripts().next().is_none())
+                .then(|| self.ask("--version"))??;
+            let line = answer.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()))?;
+            Some(line.trim().to_owned())
+        };
+        self.version.get_or_init(ask).as_deref()
+    }
+
+    pub fn help(&self) -> Option<&str> {
+        self.help.get_or_init(|| self.ask("--help")).as_deref()
+    }
+
+    pub fn hash(&self) -> Option<&str> {
+        let hash = || match self.library().and_then(|profile| profile.service.library()) {
+            Some(library) => hash_files([library]),
+            None => hash_files([self.path.as_deref().ok()?].into_iter().chain(self.scripts())),
+        };
+        self.hash.get_or_init(hash).as_deref()
+    }
+
+    /// The files among the arguments, such as a script or a plugin. They are part of the compiler.
+    fn scripts(&self) -> impl Iterator<Item = &Path> {
+        self.command[1..].iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file())
+    }
+
+    /// What the program prints when it is given one flag.
+    fn ask(&self, flag: &str) -> Option<String> {
+        let request = Request::Ask { program: self.path.as_ref().ok()?, flag };
+        let answer = Runner::default().call(&self.profile, Limits::default(), &request).into_result::<()>().ok()?;
+        Some(String::from_utf8_lossy(&answer.into_bytes()).into_owned())
+    }
+}

@@ -1,0 +1,139 @@
+//! One compiler under test.
+
+use crate::catalog::config::Env;
+use crate::linked::Linked;
+use crate::program::Program;
+use crate::runner::Profile;
+use crate::worker::protocol::Service;
+use crate::{Format, Identity, Limits, Missing, Outcome, identity, os, passes};
+use std::sync::LazyLock;
+
+/// A compiler under test.
+#[derive(Debug)]
+pub struct Stage {
+    /// Its name in `--target`.
+    pub name: String,
+    /// What it reads.
+    pub input: Format,
+    /// What it writes. With `None`, only its crashes and hangs are looked for.
+    pub output: Option<Format>,
+    /// Whether it also reads SPIR-V whose control flow is not structured.
+    pub unstructured: bool,
+    /// Its levels. A stage that declares none has one, called `default`.
+    pub levels: Vec<Level>,
+    /// The limits on one call.
+    pub limits: Limits,
+    /// The flags for [`Runner::validate`](crate::Runner::validate) on its output.
+    pub validate: Vec<String>,
+    /// The names of the generator features that it does not support.
+    pub lacks: Vec<String>,
+    /// Whether it runs only when `--target` names it.
+    pub named_only: bool,
+    pub(crate) configured: bool,
+    pub(crate) pass_pool: Vec<String>,
+    /// Lower-case texts that mark a refusal as a stated limitation.
+    pub(crate) unsupported: Vec<String>,
+    pub(crate) compiler: Compiler,
+}
+
+/// A named set of flags. [`Step::flags`](crate::Step::flags) gives the words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Level {
+    /// Its name in `--target STAGE:LEVEL`.
+    pub name: String,
+    pub(crate) flags: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Compiler {
+    Linked {
+        linked: Linked,
+        profile: Profile,
+        /// The command that does the same, for reports. It need not be installed.
+        equivalent: Option<Program>,
+    },
+    Program(Program),
+}
+
+impl Compiler {
+    pub fn linked(linked: Linked, env: Env, equivalent: Option<Program>) -> Self {
+        Self::Linked { linked, profile: Profile { service: Service::Linked(linked), env }, equivalent }
+    }
+}
+
+impl Stage {
+    /// Whether it can run here, and if not, how to get it. This starts no process.
+    pub fn usable(&self) -> Result<(), &Missing> {
+        match &self.compiler {
+            Compiler::Linked { .. } => Ok(()),
+            Compiler::Program(program) => program.path.as_ref().map(drop),
+        }
+    }
+
+    /// The version that it states. A program of the user's own is never asked.
+    pub fn version(&self) -> Option<&str> {
+        match &self.compiler {
+            Compiler::Linked { linked, .. } => Some(linked.version()),
+            Compiler::Program(program) => program.version(),
+        }
+    }
+
+    /// Its version and hash. The first call reads the compiler's files.
+    pub fn identity(&self) -> Identity {
+        static OWN_HASH: LazyLock<Option<String>> = LazyLock::new(|| identity::hash_files([os::OWN_EXECUTABLE]));
+        let hash = match &self.compiler {
+            Compiler::Linked { .. } => OWN_HASH.as_deref(),
+            Compiler::Program(program) => program.hash(),
+        };
+        Identity { version: self.version().map(Into::into), hash: hash.map(Into::into) }
+    }
+
+    /// Spells `flags` out as single passes, any sublist of which can be given to
+    /// [`Runner::compile`](crate::Runner::compile). `None` for a stage whose flags are not passes.
+    pub fn passes(&self, flags: &[String]) -> Option<Vec<String>> {
+        match &self.compiler {
+            Compiler::Program(program) if program.name() == "spirv-opt" => {
+                let help = program.help()?;
+                let expand = |flag: &String| passes::expand_preset(help, flag).unwrap_or_else(|| vec![flag.clone()]);
+                Some(flags.iter().flat_map(expand).collect())
+            }
+            _ => (!self.pass_pool.is_empty()).then(|| flags.to_vec()),
+        }
+    }
+
+    /// The words of a command that repeats a call with the compiler alone, such as
+    /// `spirv-opt -O in.spv -o out.spv`. They are not quoted, and a path from the configuration file is absolute.
+    /// `None` where the compiler has no command line, or none for these flags.
+    pub fn command_line(&self, flags: &[String], input: &str, output: &str) -> Option<Vec<String>> {
+        let program = match &self.compiler {
+            Compiler::Linked { linked, equivalent, .. } => {
+                equivalent.as_ref().filter(|_| linked.has_command_line(flags))?
+            }
+            Compiler::Program(program) => program,
+        };
+        let arguments = program.arguments(flags).map(|word| crate::worker::protocol::fill_paths(word, input, output));
+        Some([program.name().to_owned()].into_iter().chain(arguments).collect())
+    }
+
+    /// Runs a linked-in compiler in this process, for coverage-guided fuzzers. `None` for any other stage.
+    ///
+    /// A panic is caught and becomes [`Outcome::Crashed`], even under libFuzzer's hook. Nothing limits time or memory.
+    pub fn compile_in_process(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>> {
+        let Compiler::Linked { linked, .. } = &self.compiler else { return None };
+        Some(self.excuse(linked.compile(flags, input)))
+    }
+
+    /// Turns a refusal into "unsupported" when the compiler says that this is what it means.
+    pub(crate) fn excuse<T>(&self, outcome: Outcome<T>) -> Outcome<T> {
+        let Outcome::Rejected { log, .. } = &outcome else { return outcome };
+        let excuses = |line: &&str| {
+            let line = line.to_lowercase();
+            self.unsupported.iter().any(|text| line.contains(text))
+        };
+        // A Rust program that panics exits like one that refuses, and `unimplemented!()` is a crash all the same.
+        match log.lines().find(excuses).filter(|_| !log.contains(" panicked at ")) {
+            Some(line) => Outcome::Unsupported { reason: line.trim().into() },
+            None => outcome,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The worker's side: a copy of the running program that holds one compiler and answers requests.
+
+mod command;
+pub(crate) mod protocol;
+mod spirv_tools;
+pub(crate) mod stacks;
+mod vulkan;
+
+use crate::linked::Linked;
+use crate::{Outcome, os};
+use protocol::{Answer, FOLDER_PREFIX, LENGTH_BYTES, Request, Service, WORKER_ARGUMENT};
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+/// Becomes a worker and never returns, if this process was started as one. Call it first thing in `main`.
+pub fn serve_if_asked() {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|first| first != WORKER_ARGUMENT) {
+        return;
+    }
+    // A worker deletes its folder in the end, so it takes no folder that a runner did not make.
+    let is_ours =
+        |folder: &PathBuf| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX));
+    let (Some(folder), Ok(channel)) = (arguments.next().map(PathBuf::from).filter(is_ours), os::take_channel()) else {
+        eprintln!("error: {WORKER_ARGUMENT} is for diverge's own use");
+        std::process::exit(2);
+    };
+    let (folder, channel) = (&*Box::leak(folder.into_boxed_path()), CHANNEL.get_or_init(|| channel));
+    os::become_worker();
+    // The channel closes however the runner ends, `kill -9` included.
+    std::thread::spawn(move || {
+        os::wait_for_hangup(channel);
+        clean_up_and_exit(folder)
+    });
+    _ = serve(channel, folder);
+    clean_up_and_exit(folder)
+}
+
+/// Makes every [`Runner`](crate::Runner) start this program as its worker, and not the running one. That is for tests,
+/// whose `main` cannot call [`serve_if_asked`]. Only the first call counts.
+pub fn set_program(program: impl Into<PathBuf>) {
+    PROGRAM.get_or_init(|| program.into());
+}
+
+pub(crate) fn program() -> &'static Path {
+    PROGRAM.get().map_or(os::OWN_EXECUTABLE.as_ref(), PathBuf::as_path)
+}
+
+static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+static CHANNEL: OnceLock<UnixStream> = OnceLock::new();
+
+/// Held to start a process or write a file, and never released once the worker is cleaning up.
+static CREATING: Mutex<()> = Mutex::new(());
+
+/// Tells the runner, if this is a worker, that the compiler has failed. Reading debug information for the first
+/// backtrace can take longer than a short time limit, and must not turn a crash into a hang.
+pub(crate) fn stop_the_clock() {
+    if let Some(mut channel) = CHANNEL.get() {
+        _ = channel.write_all(&[0; LENGTH_BYTES]);
+    }
+}
+
+fn clean_up_and_exit(folder: &Path) -> ! {
+    let _no_more = CREATING.lock();
+    os::kill_descendants();
+    _ = std::fs::remove_dir_all(folder);
+    os::exit_at_once()
+}
+
+enum Server {
+    Linked(Linked),
+    Commands(command::Spawner),
+    Optimizer(spirv_tools::Optimizer),
+    Validator(spirv_tools::Validator),
+    Vulkan(Box<vulkan::Driver>),
+}
+
+impl Server {
+    fn start(service: &Service, folder: &Path) -> Result<Self, String> {
+        if *service != Service::Commands {
+            // Rust reports its own stack overflows, from a handler for the same signal as ours.
+            stacks::report_signals(!matches!(service, Service::Linked(_))).map_err(|error| error.to_string())?;
+        }
+        let library = service.library().unwrap_or_default();
+        Ok(match service {
+            Service::Linked(linked) => Self::Linked(*linked),
+            Service::Commands => Self::Commands(command::Spawner::new(folder)),
+            Service::Optimizer(_) => Self::Optimizer(spirv_tools::Optimizer::load(&library)?),
+            Service::Validator(_) => Self::Validator(spirv_tools::Validator::load(&library)?),
+            Service::Vulkan(icd) => Self::Vulkan(Box::new(vulkan::Driver::load(icd)?)),
+        })
+    }
+
+    fn greeting(&self) -> Answer {
+        if let Self::Vulkan(driver) = self { Answer::Device(driver.info().clone()) } else { Answer::NOTHING }
+    }
+
+    fn answer(&mut self, request: Request) -> Outcome<Answer> {
+        match (self, request) {
+            (Self::Linked(linked), Request::Compile { flags, input }) => {
+                linked.compile(&flags, input).map(Answer::Bytes)
+            }
+            (Self::Optimizer(optimizer), Request::Compile { flags, input }) => optimizer.run(&flags, input),
+            (Self::Validator(validator), Request::Compile { flags, input }) => validator.run(&flags, input),
+            (Self::Commands(spawner), Request::Spawn(spawn)) => spawner.compile(&spawn).map(Answer::Bytes),
+            (Self::Commands(spawner), Request::Ask { program, flag }) => spawner.ask(program, flag).map(Answer::Bytes),
+            (Self::Vulkan(driver), Request::Dispatch(dispatch)) => driver.dispatch(&dispatch).map(Answer::Buffers),
+            _ => Outcome::interrupted("the worker got a request that is not for it"),
+        }
+    }
+}
+
+/// Answers until the channel closes.
+fn serve(mut channel: &UnixStream, folder: &Path) -> io::Result<()> {
+    let mut reader = BufReader::with_capacity(1 << 16, channel);
+    let mut reply =
+        |outcome: Outcome<Answer>| channel.write_all(&protocol::encode(&outcome).map_err(io::Error::other)?);
+    let mut message = Vec::new();
+    let mut server = match Server::start(&receive(&mut reader, &mut message)?, folder) {
+        Ok(server) => server,
+        Err(problem) => return reply(Outcome::interrupted(problem)),
+    };
+    reply(Outcome::Done(server.greeting()))?;
+    loop {
+        reply(server.answer(receive(&mut reader, &mut message)?))?;
+    }
+}
+
+fn receive<'a, T: serde::Deserialize<'a>>(reader: &mut impl Read, message: &'a mut Vec<u8>) -> io::Result<T> {
+    let mut length = [0; LENGTH_BYTES];
+    reader.read_exact(&mut length)?;
+    message.resize(u32::from_le_bytes(length) as usize, 0);
+    reader.read_exact(message)?;
+    postcard::from_bytes(message).map_err(io::Error::other)
+}
