@@ -14,19 +14,15 @@ pub(crate) fn expand_preset(help: &str, flag: &str) -> Option<Vec<String>> {
     if !PRESETS.contains(&flag) {
         return None;
     }
-    let section = help.lines().skip_while(|line| line.trim_end() != format!("  {flag}")).skip(1);
-    let section = section.take_while(|line| !line.starts_with("  -"));
-    let list = section.skip_while(|line| !line.trim_end().ends_with(':')).skip(1).map(str::trim);
-    let passes: Vec<_> = list.take_while(|line| !line.is_empty() && !line.contains(' ')).map(flag_of_pass).collect();
+    // An option's entry starts with its flag. Prose is indented with spaces, and the list with tabs.
+    let (_, entry) = help.split_once(&format!("\n  {flag}\n"))?;
+    let entry = entry.lines().take_while(|line| !line.starts_with("  -"));
+    let passes: Vec<_> = entry.filter(|line| line.starts_with('\t')).map(str::trim).filter_map(flag_of_pass).collect();
     (!passes.is_empty()).then_some(passes)
 }
 
-/// The help lists passes by their own names, a few of which differ from their flags.
-fn flag_of_pass(name: &str) -> String {
-    let flag = match name {
-        "interp-fixup" => "interpolate-fixup",
-        "remove-unused-interface-variables-pass" => "remove-unused-interface-variables",
-        name => name,
-    };
-    format!("--{flag}")
+/// The help lists passes by their own names, which are not always flags.
+fn flag_of_pass(name: &str) -> Option<String> {
+    let only_for_fragment_shaders = matches!(name, "interp-fixup" | "dedupe-interlock-invocation");
+    (!only_for_fragment_shaders).then(|| format!("--{}", name.trim_end_matches("-pass")))
 }

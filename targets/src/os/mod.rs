@@ -70,6 +70,29 @@ fn set_limit(resource: libc::c_int, value: u64) -> bool {
     unsafe { libc::setrlimit(resource as _, &limit) == 0 }
 }
 
+/// Runs `work` on a thread that Rust did not start, and waits for it.
+///
+/// Rust's threads catch a C++ exception at their root and abort without a word about it. With nothing to catch it,
+/// the C++ runtime names the exception and aborts where it was thrown, as it does in the compiler's own program.
+pub(crate) fn run_with_nothing_to_catch(mut work: &mut (dyn FnMut() + Send)) -> io::Result<()> {
+    extern "C-unwind" fn start(work: *mut libc::c_void) -> *mut libc::c_void {
+        // SAFETY: this is the pointer passed below, whose owner does nothing but wait for this thread.
+        unsafe { (*work.cast::<&mut (dyn FnMut() + Send)>())() };
+        std::ptr::null_mut()
+    }
+    type Start = extern "C" fn(*mut libc::c_void) -> *mut libc::c_void;
+    let mut thread = MaybeUninit::uninit();
+    // SAFETY: the two function types are called alike, and the thread is joined before `work` goes away.
+    unsafe {
+        let start = std::mem::transmute::<*const (), Start>(start as *const ());
+        match libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), start, (&raw mut work).cast()) {
+            0 => _ = libc::pthread_join(thread.assume_init(), std::ptr::null_mut()),
+            error => return Err(io::Error::from_raw_os_error(error)),
+        }
+    }
+    Ok(())
+}
+
 /// Exits without running a driver's exit handlers, which may wait for a thread that is stuck.
 pub(crate) fn exit_at_once() -> ! {
     // SAFETY: `_exit` has no preconditions.

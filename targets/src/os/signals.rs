@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 pub(crate) const MOST_FRAMES: usize = 250;
@@ -13,6 +13,8 @@ const WORD: usize = size_of::<usize>();
 type Record = [[u8; WORD]; 2 + MOST_FRAMES];
 
 static RECORDS: OnceLock<PipeWriter> = OnceLock::new();
+/// The thread that calls the compiler.
+static CALLER: AtomicU32 = AtomicU32::new(0);
 static REPORTED: AtomicBool = AtomicBool::new(false);
 
 /// A thread's stack at the moment of a signal.
@@ -33,9 +35,11 @@ pub(crate) struct Traps(PipeReader);
 
 impl Traps {
     /// Handles requests for samples and fatal signals, memory faults among them if asked.
+    /// Call it on the thread that calls the compiler.
     pub fn install(memory_faults: bool) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         RECORDS.get_or_init(|| writer);
+        CALLER.store(this_thread(), Ordering::Relaxed);
         // A thread that has overflowed its stack needs another, with room for the unwinder.
         let stack = vec![0u8; 256 << 10].leak();
         let stack = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
@@ -67,18 +71,26 @@ impl Traps {
     }
 }
 
-/// Asks a thread of a worker to record its stack and carry on.
+/// Asks a thread of a worker to record its stack and carry on. The main thread stands for the compiler's caller.
 pub(crate) fn ask_for_sample(process: u32, thread: u32) {
     // SAFETY: `tgkill` touches no memory of ours.
     unsafe { libc::syscall(libc::SYS_tgkill, process as libc::pid_t, thread as libc::pid_t, SAMPLE) };
 }
 
+fn this_thread() -> u32 {
+    // SAFETY: `gettid` has no preconditions.
+    unsafe { libc::gettid() as u32 }
+}
+
 /// Neither allocates nor takes a lock of ours.
 extern "C" fn handle(signal: libc::c_int) {
+    let (process, thread, caller) = (std::process::id(), this_thread(), CALLER.load(Ordering::Relaxed));
+    if signal == SAMPLE && thread == process && thread != caller {
+        return ask_for_sample(process, caller);
+    }
     let mut record: Record = [[0; WORD]; _];
     record[0] = (signal as usize).to_ne_bytes();
-    // SAFETY: `gettid` has no preconditions.
-    record[1] = (unsafe { libc::gettid() } as usize).to_ne_bytes();
+    record[1] = (thread as usize).to_ne_bytes();
     let mut slots = record[2..].iter_mut();
     // The frames up to this function, and the kernel's trampoline after it, are not the compiler's.
     let mut to_skip = None;

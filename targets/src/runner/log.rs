@@ -17,15 +17,16 @@ impl Log {
         }
     }
 
-    /// The text so far, which is empty or ends a line.
-    pub fn take(&mut self) -> String {
-        let Self { mut bytes, dropped } = std::mem::take(self);
-        if dropped > 0 {
-            bytes.splice(KEPT..KEPT, format!("\n[{dropped} bytes left out]\n").into_bytes());
+    pub fn end_line(&mut self) {
+        if self.bytes.last().is_some_and(|&last| last != b'\n') {
+            self.push(b"\n");
         }
-        if bytes.last().is_some_and(|&last| last != b'\n') {
-            bytes.push(b'\n');
+    }
+
+    pub fn into_text(mut self) -> String {
+        if self.dropped > 0 {
+            self.bytes.splice(KEPT..KEPT, format!("\n[{} bytes left out]\n", self.dropped).into_bytes());
         }
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy(&self.bytes).into_owned()
     }
 }

@@ -160,13 +160,13 @@ impl Worker {
     /// Puts what the compiler printed before the outcome's own text.
     fn with_log(&mut self, mut outcome: Outcome<Answer>) -> Outcome<Answer> {
         self.read_output();
-        let printed = self.log.take();
+        let mut printed = std::mem::take(&mut self.log);
         if let Outcome::Rejected { log, .. } | Outcome::Crashed { log } | Outcome::Hung { log } = &mut outcome {
+            printed.end_line();
+            printed.push(log.as_bytes());
             // The folder's name is random, and would make equal failures look different.
             let scratch = format!("{}/", self.folder.path().join(SCRATCH_FOLDER).display());
-            self.log.push(printed.replace(&scratch, "").as_bytes());
-            self.log.push(log.as_bytes());
-            *log = self.log.take();
+            *log = printed.into_text().replace(&scratch, "");
             // A compiler may delete what it could not finish, so that the disk has room again by now.
             if log.contains("No space left on device") || log.contains("Disk quota exceeded") {
                 return Outcome::interrupted("the temporary folder's disk is full");
@@ -184,8 +184,8 @@ impl Worker {
                     log: format!("ERROR: out of memory: resident size passed the limit of {limit} MiB\n"),
                 };
             }
-            Excess::Cpu => format!("ERROR: timeout after {time} of CPU time\n"),
-            Excess::Sleep => format!("ERROR: timeout after {time} asleep\n"),
+            Excess::Cpu => format!("ERROR: timed out after {time} of CPU time\n"),
+            Excess::Sleep => format!("ERROR: timed out after {time} asleep\n"),
         };
         self.family.ask_for_stack();
         let give_up = Instant::now() + GRACE;

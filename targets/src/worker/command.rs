@@ -40,7 +40,11 @@ impl Spawner {
         let answer = self.scratch.join("answer");
         let mut command = Command::new(program);
         command.arg(flag);
-        self.run(command, Some(&answer), |command| File::create(&answer).map(|file| _ = command.stdout(file)))
+        self.run(command, Some(&answer), |command| {
+            let file = File::create(&answer)?;
+            command.stdout(file.try_clone()?).stderr(file);
+            Ok(())
+        })
     }
 
     fn run(

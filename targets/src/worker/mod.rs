@@ -113,19 +113,28 @@ impl Server {
 }
 
 /// Answers until the channel closes.
-fn serve(mut channel: &UnixStream, folder: &Path) -> io::Result<()> {
+fn serve(channel: &UnixStream, folder: &Path) -> io::Result<()> {
     let mut reader = BufReader::with_capacity(1 << 16, channel);
-    let mut reply =
-        |outcome: Outcome<Answer>| channel.write_all(&protocol::encode(&outcome).map_err(io::Error::other)?);
     let mut message = Vec::new();
-    let mut server = match Server::start(&receive(&mut reader, &mut message)?, folder) {
-        Ok(server) => server,
-        Err(problem) => return reply(Outcome::interrupted(problem)),
+    let service = receive(&mut reader, &mut message)?;
+    let mut answer_all = || {
+        let mut server = match Server::start(&service, folder) {
+            Ok(server) => server,
+            Err(problem) => return reply(channel, Outcome::interrupted(problem)),
+        };
+        reply(channel, Outcome::Done(server.greeting()))?;
+        loop {
+            reply(channel, server.answer(receive(&mut reader, &mut message)?))?;
+        }
     };
-    reply(Outcome::Done(server.greeting()))?;
-    loop {
-        reply(server.answer(receive(&mut reader, &mut message)?))?;
+    match service {
+        Service::Linked(_) | Service::Commands => answer_all(),
+        _ => os::run_with_nothing_to_catch(&mut || _ = answer_all()),
     }
+}
+
+fn reply(mut channel: &UnixStream, outcome: Outcome<Answer>) -> io::Result<()> {
+    channel.write_all(&protocol::encode(&outcome).map_err(io::Error::other)?)
 }
 
 fn receive<'a, T: serde::Deserialize<'a>>(reader: &mut impl Read, message: &'a mut Vec<u8>) -> io::Result<T> {

@@ -20,6 +20,13 @@ impl Frame {
     pub fn name(&self) -> &str {
         self.function.as_deref().unwrap_or("<unknown>")
     }
+
+    /// Symbols give a function's whole path. Line tables give only its last part, but also its file.
+    fn is_ours(&self) -> bool {
+        let sources = file!().trim_end_matches("worker/stacks.rs");
+        self.name().starts_with(concat!(env!("CARGO_CRATE_NAME"), "::"))
+            || self.place.as_ref().is_some_and(|place| place.contains(sources))
+    }
 }
 
 /// The frames at these return addresses, inlined calls included. Each address is looked up only once.
@@ -48,7 +55,7 @@ fn look_up(address: usize) -> Vec<Arc<Frame>> {
 
 /// The frames from the innermost up to our call into the compiler.
 pub(crate) fn inside_compiler(frames: &[Arc<Frame>]) -> &[Arc<Frame>] {
-    let ours = frames.iter().position(|frame| frame.name().starts_with(concat!(env!("CARGO_CRATE_NAME"), "::")));
+    let ours = frames.iter().position(|frame| frame.is_ours());
     // A failure in our own code keeps its frames.
     &frames[..ours.filter(|&ours| ours > 0).unwrap_or(frames.len())]
 }

@@ -30,7 +30,7 @@ impl Driver {
         // SAFETY: running the loader's and the driver's code is the worker's job.
         let loader = unsafe { ash::Entry::load_from(os::VULKAN_LOADER) }
             .map_err(|error| format!("cannot load the Vulkan loader: {error}"))?;
-        let failed = |error: vk::Result| format!("the driver of {} does not start: {error:?}", icd.display());
+        let failed = |error: vk::Result| format!("the driver of {} does not start: VK_{error:?}", icd.display());
         let application = vk::ApplicationInfo::default().application_name(c"diverge").api_version(vk::API_VERSION_1_3);
         let create = vk::InstanceCreateInfo::default().application_info(&application);
         // SAFETY: the structures outlive the calls, and each handle comes from the instance that it is used with.
@@ -72,7 +72,7 @@ impl Driver {
         }
         let session = match self.session.take().map_or_else(|| Session::open(self), Ok) {
             Ok(session) => self.session.insert(session),
-            Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: {error:?}")),
+            Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: VK_{error:?}")),
         };
         session.run(&words, dispatch).map_or_else(|failure| failure, Outcome::Done)
     }

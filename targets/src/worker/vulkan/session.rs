@@ -88,12 +88,12 @@ impl Session {
     pub fn run<T>(&mut self, words: &[u32], dispatch: &Dispatch) -> Result<Vec<ByteBuf>, Outcome<T>> {
         let places = place(&dispatch.buffers);
         self.upload(&dispatch.buffers, &places)
-            .map_err(|error| Outcome::interrupted(format!("cannot set up the Vulkan buffers: {error:?}")))?;
+            .map_err(|error| Outcome::interrupted(format!("cannot set up the Vulkan buffers: VK_{error:?}")))?;
         let pipeline = self
             .compile(words)
-            .map_err(|error| Outcome::rejected(format!("error: cannot create the pipeline: {error:?}\n")))?;
+            .map_err(|error| Outcome::rejected(format!("error: cannot create the pipeline: VK_{error:?}\n")))?;
         self.execute(pipeline, dispatch.groups)
-            .map_err(|error| Outcome::Crashed { log: format!("ERROR: the dispatch failed: {error:?}\n") })?;
+            .map_err(|error| Outcome::Crashed { log: format!("ERROR: the dispatch failed: VK_{error:?}\n") })?;
         let arena = self.arena_bytes();
         let read = |(buffer, place): (&Buffer, Range<usize>)| ByteBuf::from(&arena[place][..buffer.bytes.len()]);
         Ok(dispatch.buffers.iter().zip(places).map(read).collect())
