@@ -1,5 +1,6 @@
 //! The compilers that are linked into diverge.
 
+mod irreducible;
 mod naga;
 mod panics;
 mod spirt;

@@ -1,10 +1,14 @@
 //! SPIR-T as rust-gpu runs it: lower, structurize, lift, and remove dead code.
 //!
-//! The structurizer passes values between blocks whether or not they are used, pointers among them, and a phi of
-//! pointers is invalid SPIR-V. rust-gpu's linker removes dead instructions before anything validates the module, so
-//! those phis harm nobody and we remove them too. One that is used stays, as it does there.
+//! A pointer that is made inside a loop and named after it can come out as a phi of pointers, which is invalid SPIR-V.
+//! rust-gpu's linker removes dead instructions before anything validates the module, so we remove such a phi when
+//! nothing uses it. One that is used stays, as it does there.
+//!
+//! By design the structurizer leaves irreducible loops as they are, and Rust never produces one. Such a module goes
+//! through every step, which must not crash, but its output is not judged.
 
-use crate::format::spirv_instructions;
+use super::irreducible::is_irreducible;
+use crate::format::{spirv_instructions, spirv_words};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::Op;
@@ -14,14 +18,15 @@ use std::rc::Rc;
 macro_rules! structurize_with {
     ($name:ident, $spirt:ident) => {
         pub(super) fn $name(input: &[u8]) -> Result<Vec<u32>, String> {
-            if !input.len().is_multiple_of(4) {
-                return Err("the module is not a whole number of words".into());
-            }
+            let input_words = spirv_words(input).ok_or("the module is not a whole number of words")?;
             let context = Rc::new(::$spirt::Context::new());
             let mut module =
                 ::$spirt::Module::lower_from_spv_bytes(context, input.to_vec()).map_err(|e| e.to_string())?;
             ::$spirt::passes::legalize::structurize_func_cfgs(&mut module);
             let words = module.lift_to_spv_module_emitter().map_err(|e| e.to_string())?.words;
+            if is_irreducible(&input_words) {
+                return Err("irreducible control flow is unsupported".into());
+            }
             Ok(without_dead_pointers(words))
         }
     };

@@ -42,8 +42,9 @@ impl Profile {
             command.env_remove("VK_ADD_DRIVER_FILES").env_remove("VK_INSTANCE_LAYERS");
         }
         command.envs(&self.env);
-        // The linked compilers are safe Rust, where a poisoned heap finds nothing and only costs time.
-        if matches!(self.service, Service::Linked(_)) {
+        // A poisoned heap costs a tenth of the time or more. It finds nothing in the linked compilers, which are safe
+        // Rust, and the validator is not under test.
+        if matches!(self.service, Service::Linked(_) | Service::Validator(_)) {
             return;
         }
         for (name, ours) in OPTION_LISTS {

@@ -81,6 +81,7 @@ functions!(Validator {
     spvContextDestroy: fn(Handle),
     spvValidatorOptionsCreate: fn() -> Handle,
     spvValidatorOptionsDestroy: fn(Handle),
+    spvValidatorOptionsSetFriendlyNames: fn(Handle, bool),
     spvValidateWithOptions: fn(Handle, Handle, *const Binary, *mut *mut Diagnostic) -> c_int,
     spvDiagnosticDestroy: fn(*mut Diagnostic),
 });
@@ -170,9 +171,15 @@ impl Validator {
             let context = (self.spvContextCreate)(environment?);
             let options = (self.spvValidatorOptionsCreate)();
             switches.iter().for_each(|switch| switch(options, true));
+            // Naming every id is slow, and only a message needs it.
+            (self.spvValidatorOptionsSetFriendlyNames)(options, false);
+            let status = (self.spvValidateWithOptions)(context, options, &binary, null_mut());
             let mut diagnostic = null_mut();
-            let status = (self.spvValidateWithOptions)(context, options, &binary, &mut diagnostic);
-            if let Some(diagnostic) = diagnostic.as_ref().filter(|_| status != 0) {
+            if status != 0 {
+                (self.spvValidatorOptionsSetFriendlyNames)(options, true);
+                (self.spvValidateWithOptions)(context, options, &binary, &mut diagnostic);
+            }
+            if let Some(diagnostic) = diagnostic.as_ref() {
                 print_message(0, std::ptr::null(), &diagnostic.position, diagnostic.error);
             }
             (self.spvDiagnosticDestroy)(diagnostic);

@@ -88,6 +88,25 @@ fn a_panic_gives_the_standard_text_and_the_compilers_frames() {
 }
 
 #[test]
+fn spirt_is_blamed_only_for_what_would_reach_rust_gpus_users() {
+    let (catalog, mut runner) = (builtin(), Runner::default());
+    let source = shader_source("escaping-pointer");
+    let mut structurize_and_validate = |input: Vec<u8>| {
+        let output = runner.compile(catalog.stage("spirt").unwrap(), &[], &input).into_result();
+        output.map_or_else(|failure| failure, |output| runner.validate(catalog.validator().unwrap(), &output, &[]))
+    };
+    let Some(used) = assemble(&source) else { return };
+    assert_contains(structurize_and_validate(used).text(), "Using pointers with OpPhi");
+
+    let unused = source.replace("OpStore %outside %unknown", "");
+    done(structurize_and_validate(assemble(&unused).unwrap()));
+
+    let two_entries = source.replace("OpBranch %header", "OpBranchConditional %unknown %header %body");
+    let reason = "error: irreducible control flow is unsupported".into();
+    assert_eq!(structurize_and_validate(assemble(&two_entries).unwrap()), Outcome::Unsupported { reason });
+}
+
+#[test]
 fn the_optimizers_library_matches_its_program() {
     let (catalog, mut runner) = (builtin(), Runner::default());
     let Some(input) = shader("sum") else { return };
