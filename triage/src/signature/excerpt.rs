@@ -1,6 +1,6 @@
 //! Finds the line that best describes a log's failure, in one pass and bounded memory.
 
-use super::formats::{FORMATS, Format, Rank};
+use super::formats::{FORMATS, Format, Identity, Rank};
 use super::wrapping::{Wrapping, is_quotation, without_escapes};
 use crate::text::decoded;
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -60,14 +60,23 @@ impl Candidate {
     fn into_excerpt(self) -> Excerpt {
         let Self { format, wrapping, .. } = self;
         let (before, after) = (String::from_utf8_lossy(&self.before), String::from_utf8_lossy(&self.after));
-        // A signal is announced over several lines, all of which belong to it.
-        let starts_another = |line: &str| format.rank == Rank::Cause && format.matches(line.trim_start());
-        let mut lines = after.lines().map(|line| wrapping.remove(line));
-        let text = lines.next().into_iter().chain(lines.take_while(|line| !starts_another(line)));
+        // Signals and stack overflows are announced over several lines, all of which belong to them.
+        let is_one_line = format.rank == Rank::Cause && format.identity != Identity::Recursion;
+        let mut lines: Vec<&str> = Vec::new();
+        for line in after.lines().map(|line| wrapping.remove(line)) {
+            if !lines.is_empty() && format.matches(line.trim_start()) {
+                if lines.iter().rfind(|line| !line.is_empty()).copied() == format.superseded_by {
+                    lines.clear();
+                } else if is_one_line || format.superseded_by.is_some() {
+                    break;
+                }
+            }
+            lines.push(line);
+        }
         Excerpt {
             format,
             before: before.lines().flat_map(|line| [wrapping.remove(line), "\n"]).collect(),
-            text: text.flat_map(|line| [line, "\n"]).collect(),
+            text: lines.join("\n") + "\n",
         }
     }
 }

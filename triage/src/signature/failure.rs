@@ -31,6 +31,8 @@ pub(super) struct Failure {
     /// The compiler's source file, unless it is a library's.
     file: Option<String>,
     in_library: bool,
+    /// Only a Rust panic has one.
+    column: Option<String>,
     freed_in: Vec<String>,
     program: Option<String>,
 }
@@ -53,7 +55,8 @@ impl Failure {
         let parts: Vec<_> = [group("message"), group("detail")].into_iter().flatten().collect();
         let message = match group("condition") {
             Some(condition) => format!("{ASSERTION}{condition}"),
-            None if format.identity == Identity::Signal => signal_message(text).to_owned(),
+            None if format.identity == Identity::Signal => signal_message(first_dump(text)).to_owned(),
+            None if parts.is_empty() && format.fallback.is_empty() => excerpt.line().to_owned(),
             None if parts.is_empty() => format.fallback.to_owned(),
             None if format.rank <= Rank::Validation => with_causes(&parts.join(": "), text.lines().skip(1)),
             None => parts.join(": "),
@@ -88,7 +91,8 @@ impl Failure {
         Self {
             kind: if is_timeout { Kind::Hang } else { format.kind },
             pass: group("pass").or_else(|| running_pass().flatten()).map(|pass| shorten(pass, MAX_MESSAGE_CHARACTERS)),
-            file: group("file").filter(|_| !in_library).map(|path| file_name(path).to_owned()),
+            file: group("file").filter(|_| !in_library).map(source_name),
+            column: group("column").map(str::to_owned),
             program: program.map(|path| file_name(path).split(['.', '-']).next().unwrap_or_default().to_owned()),
             message,
             stack,
@@ -109,7 +113,10 @@ impl Failure {
         let condition = self.message.strip_prefix(ASSERTION).filter(|condition| !condition.starts_with("`(left"));
         let message = condition.map_or_else(|| normalize_message(&self.message), |text| text.replace(' ', ""));
         match self.identity {
-            Identity::Pass => strong(&[&message, self.pass.as_deref().unwrap_or_default()]),
+            Identity::Pass => match &self.pass {
+                Some(pass) => strong(&[&message, pass]),
+                None => Key { text: message, weak: true },
+            },
             Identity::Recursion => match stack::recursion(functions).join(" ") {
                 cycle if cycle.is_empty() => self.key_by_caller(STACK_OVERFLOW),
                 cycle => strong(&[STACK_OVERFLOW, &cycle]),
@@ -130,14 +137,24 @@ impl Failure {
         let callers = stack::culprits(&self.stack.functions);
         let weak = callers.is_empty() || self.stack.starts_late;
         let mut parts = vec![message];
-        // The second frame matters because the first is usually the one function that frees everything.
-        parts.extend(callers.iter().chain(self.freed_in.iter().take(2)).map(String::as_str));
-        if weak {
+        if let Some(column) = &self.column {
+            // With line tables alone, Rust prints a function without its module, so the file stands in for that.
+            parts.extend(callers.iter().filter_map(|caller| caller.rsplit("::").next()).chain(self.file.as_deref()));
+            parts.extend(callers.is_empty().then_some(column.as_str()));
+        } else {
+            // The second frame matters because the first is usually the one function that frees everything.
+            parts.extend(callers.iter().chain(self.freed_in.iter().take(2)).map(String::as_str));
             let program = self.program.as_deref().filter(|_| callers.is_empty());
-            parts.extend(self.pass.as_deref().or(self.file.as_deref()).or(program));
+            parts.extend(self.pass.as_deref().or(self.file.as_deref()).or(program).filter(|_| weak));
         }
         Key { text: parts.join(" | "), weak }
     }
+}
+
+/// What stays of a source file's path in any checkout: its name, or its folder's for Rust's `mod.rs`.
+fn source_name(path: &str) -> String {
+    let module = path.strip_suffix("mod.rs").and_then(|folder| folder.strip_suffix(['/', '\\']));
+    file_name(module.unwrap_or(path)).to_owned()
 }
 
 /// The text up to the second of LLVM's stack dumps, which belongs to another crash.

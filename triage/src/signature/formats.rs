@@ -8,6 +8,7 @@
 //! | `detail` | More of it, added after a colon |
 //! | `condition` | The source text of a failed assertion |
 //! | `file`, `function` | Where the compiler was in its own source |
+//! | `column` | The column in that file, which moved lines leave alone |
 //! | `pass` | The pass that was running |
 
 use crate::{Kind, pattern::Pattern};
@@ -52,6 +53,8 @@ pub(super) struct Format {
     pub before: Option<Pattern>,
     /// Matched against the text from the line onwards.
     pub after: Option<Pattern>,
+    /// If this comes right before the format's next line, that line is the failure instead.
+    pub superseded_by: Option<&'static str>,
     /// The message when no pattern gives one.
     pub fallback: &'static str,
     pub kind: Kind,
@@ -61,7 +64,8 @@ pub(super) struct Format {
 
 fn row(kind: Kind, rank: Rank, needles: &'static [&'static str], line: &'static str) -> Format {
     let line = Pattern::new(line);
-    Format { needles, line, before: None, after: None, fallback: "", kind, rank, identity: Identity::Message }
+    let identity = Identity::Message;
+    Format { needles, line, before: None, after: None, superseded_by: None, fallback: "", kind, rank, identity }
 }
 
 fn crash(needles: &'static [&'static str], line: &'static str) -> Format {
@@ -91,6 +95,10 @@ impl Format {
 
     fn after(self, pattern: &'static str) -> Self {
         Self { after: Some(Pattern::new(pattern)), ..self }
+    }
+
+    fn superseded_by(self, line: &'static str) -> Self {
+        Self { superseded_by: Some(line), ..self }
     }
 
     fn or(self, fallback: &'static str) -> Self {
@@ -125,8 +133,8 @@ fn rust() -> Vec<Format> {
     vec![
         // Before Rust 1.73 the message came first, in quotes.
         crash(&["panicked at '"], r"(?:^|thread '.*' )panicked at '(?<message>.*)")
-            .after(r"\A.*?panicked at '(?<message>(?:.*\n){0,12}?.*?)',\s+(?<file>[^\n']+?):\d+"),
-        crash(&["panicked at "], r"panicked at (?<file>.+?\.rs):\d+(?::\d+)?:?(?: +(?<message>.+))?$")
+            .after(r"\A.*?panicked at '(?<message>(?:.*\n){0,12}?.*?)',\s+(?<file>[^\n']+?):\d+(?::(?<column>\d+))?"),
+        crash(&["panicked at "], r"panicked at (?<file>.+?\.rs):\d+(?::(?<column>\d+))?:?(?: +(?<message>.+))?$")
             .after(r"\A.*:\d+:?\n+(?<message>(?:.*(?:==|&&|\|\|)\n)*.+(?:\n[ \t]+[^ \n].*){0,8})")
             .or("explicit panic"),
         crash(
@@ -177,8 +185,8 @@ fn llvm() -> Vec<Format> {
         row(
             Kind::InvalidOutput,
             Rank::Cause,
-            &["Broken function", "Broken module", "module is broken", "does not verify"],
-            r#"(?:ERROR|backend): Broken \w+ found(?: after pass "?(?<pass>[^",]+))?|error: input module is broken|does not verify as correct"#,
+            &["Broken function", "Broken module", "input module", "does not verify"],
+            r#"(?:ERROR|backend): Broken \w+ found(?: after pass "?(?<pass>[^",]+))?|: input module (?:is broken|cannot be verified)|does not verify as correct"#,
         )
         .before(FIRST_VERIFIER_RULE)
         .or("broken module found")
@@ -211,6 +219,10 @@ fn checkers() -> Vec<Format> {
             r"^(?<message>Invalid (?:read|write) of size \d+$|(?:Invalid|Mismatched) free\(\)|(?:Conditional jump|Use of|Syscall param) .*uninitialised.*)",
         )
         .by(Identity::Caller),
+        crash(&["definitely lost in"], r"^[\d,]+ .* are definitely lost in loss record")
+            .or("memory leak: definitely lost")
+            .by(Identity::Caller)
+            .ranked(Rank::Symptom),
         // glibc's checks of its heap and stack.
         crash(
             &["free(): ", "alloc(): ", "double free", "corrupted ", "_chunk(): ", "consolidate(): ", "detected ***"],
@@ -222,6 +234,8 @@ fn checkers() -> Vec<Format> {
 
 fn gpu_compilers() -> Vec<Format> {
     vec![
+        crash(&["specific failure"], r"^The error message of this specific failure is as follows")
+            .after(r"\A.*\s+(?<message>.+)"),
         crash(&["Critical "], r"Critical (?:Dr\.Jit compiler failure|failure in Dr\.Jit[^:]*): (?<message>.+)"),
         row(
             Kind::InvalidOutput,
@@ -274,6 +288,7 @@ fn runtimes() -> Vec<Format> {
         // An exception often only passes on the end of a child process, so it is no more than a symptom.
         crash(&["Traceback (most recent"], r"^Traceback \(most recent call last\):")
             .after(r"(?m)^(?<message>(?:\w+\.)*[A-Z]\w*(?:: .*)?)$")
+            .superseded_by("During handling of the above exception, another exception occurred:")
             .or("Python exception")
             .ranked(Rank::Symptom),
         crash(&["Error: ", "Exception: "], r"^(?<message>(?:\w+\.)*[A-Z]\w+(?:Error|Exception): .+)")
@@ -291,7 +306,7 @@ fn endings() -> Vec<Format> {
         ),
         hang(
             &["TIMEOUT", "imeout", "imed out"],
-            r"^(?:TIMEOUT(?:: | \[)|Timeout \(\d|timeout: sending signal)|Reached timeout of \d|\*\*\*Timeout|[Tt]imed out after \d",
+            r"^(?:TIMEOUT(?:: | \[)|Timeout \(\d|timeout: sending signal)|Reached timeout of \d|\*\*\*Timeout|(?i-u:command|process|compil|test|job|action).* timed out after \d",
         ),
         signal(
             &["PLEASE submit", "Stack dump", "Program arguments:", "Running pass ", "Exception Code:"],
@@ -335,7 +350,7 @@ fn diagnostics() -> Vec<Format> {
         rejected(&["ERROR: "], r"^ERROR: .*?:\d+:(?:\d+:)? (?<message>.+)"),
         rejected(
             ERROR,
-            r"^(?:[^ ]+: |.*[:(]\d+\)? ?: )*(?:fatal )?(?:error|Error|ERROR)(?: #?[A-Z]*\d+(?:-D)?|\[\w+\])? ?: +(?:[^ ]+:\d+:\d+: |\d+: )?(?<message>[^\d ].*)",
+            r"^(?:[^ ]+: |.*[:(]\d[\d,-]*\)? ?: )*(?:fatal )?(?:error|Error|ERROR)(?: #?[A-Z]*\d+(?:-D)?|\[\w+\])? ?: +(?:[^ ]+:\d+:\d+: |\d+: )?(?<message>[^\d ].*)",
         ),
         // naga's command line prints validation errors with no label.
         rejected(&[" is invalid"], r"^(?<message>(?:Entry point|Function|Global variable|Type|Constant) .+ is invalid.*)"),
@@ -348,7 +363,7 @@ mod tests {
 
     #[test]
     fn every_pattern_compiles_and_fills_only_known_groups() {
-        let known = ["message", "detail", "condition", "file", "function", "pass"];
+        let known = ["message", "detail", "condition", "file", "function", "column", "pass"];
         for format in FORMATS.iter() {
             for pattern in [Some(&format.line), format.before.as_ref(), format.after.as_ref()].into_iter().flatten() {
                 assert!(pattern.capture_names().flatten().all(|name| known.contains(&name)), "{}", pattern.as_str());

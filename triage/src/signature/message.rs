@@ -16,27 +16,28 @@ const fn rule(needle: &'static str, pattern: &'static str, replacement: &'static
 }
 
 /// Removes what says where in the input the failure was, or quotes the input.
-static CONTEXT_RULES: [Rule; 13] = [
+static CONTEXT_RULES: [Rule; 14] = [
     // spirv-val: the position, the instruction that it quotes, and ids with their names.
     rule("line ", r"^(?:error: )?line \d+: ", ""),
-    rule(" Op", r"(?: %[^ ]+ = Op[A-Z]\w*|:? Op[A-Z]\w* %).*", ""),
+    rule("Op", r"(?:\n\s*Op[A-Z]|\s%[^ ]+ = Op[A-Z]).*", ""),
     rule("[%", r"'?\d+\[%[^\]]*\]'?", "%0"),
     // naga names each enclosing item before the rule that was broken, in prose or as nested structs.
     rule(
         " is invalid",
-        r"(?:Entry point [^ ]+ at \w+|(?:Function|Expression) \[\d+\](?: '[^']*')?) is invalid:? +\b",
+        r"(?:Entry point [^ ]+ at \w+|(?:Function|Expression) \[\d+\](?: '[^']*')?) is invalid:?\s+\b",
         "",
     ),
-    rule("source: ", r"^.*\bsource: (?:Function\()?", ""),
-    rule("spans: ", r", spans: .*", ""),
+    rule("source: ", r"(?s)^.*\bsource: (?:Function\()?", ""),
+    rule("spans: ", r"(?s),\s+spans: .*", ""),
     // LLVM: of a node that it cannot select or legalize, only the operation matters.
-    rule("annot select", r"(annot select): (?:0x\w+|t\d+): [^=]*= ([\w:]+).*", "$1 $2"),
+    rule("annot select", r"(?s)(annot select): (?:0x\w+|t\d+): [^=]*= ([\w:]+).*", "$1 $2"),
     rule(" instruction: ", r"(unable to \w+ instruction): (?:[^=]*= )?(?:[a-z]+ )*([A-Z]\w+).*", "$1 $2"),
     rule("in function", r"in function [^ ]+ [^:]*\): |\(in function: [^)]*\)", ""),
     rule("intrinsic %", r"intrinsic %", "intrinsic "),
     rule("", r"\b(call to function|undefined (?:symbol|reference to):?|in function|Entry point) [\w.@$]+", "$1 _"),
     // Rust prints both sides of a failed comparison.
-    rule(" left: ", r" left: .* right: (?:`[^`]*`|.*)", ""),
+    rule(" left: ", r"(?s)\s+left: .* right: (?:`[^`]*`|.*)", ""),
+    rule("`(left", r"assertion failed: `[^`]*`", "assertion `left == right` failed"),
     rule("drjit.", r"\bdrjit\.(?:llvm|cuda|scalar|auto)(?:\.ad)?\.\w+", "T"),
 ];
 
@@ -61,12 +62,12 @@ static VALUE_RULES: [Rule; 13] = [
     rule("T", r"\b(?:Value|Handle)\((?:T|\[N\])\)", "T"),
     rule("matrix<", r"matrix<[^>]*>", "matrix"),
     // A list is the same complaint whatever its length.
-    rule(", ", r"\b([NT_])(?:, [NT_]\b)+", "$1"),
+    rule("", r"\b([NT_])(?:, [NT_]\b| _\b)+", "$1"),
     rule("", r"[\s.!,:})]+$", ""),
 ];
 
 static QUOTED: Pattern = Pattern::new(concat!(
-    r"(?<introduction>(?:instruction|opcode|intrinsic|builtin|operator|capability|extension|pass|attribute|decoration) )?",
+    r"(?<introduction>\b(?:instruction|op|opcode|operation|intrinsic|builtin|operator|capability|extension|pass|attribute|decoration) )?",
     r#"(?:\B'[^']*'|`[^`']*[`']|"[^"]*"|‘[^’]*’)"#,
 ));
 
@@ -90,7 +91,7 @@ fn apply(rules: &[Rule], message: String) -> String {
 
 /// The message without its ids, names, addresses, paths, sizes and scalar types. Operations are kept.
 pub fn normalize_message(message: &str) -> String {
-    let message = apply(&CONTEXT_RULES, one_line(message));
+    let message = one_line(&apply(&CONTEXT_RULES, message.trim().to_owned()));
     one_line(&apply(&VALUE_RULES, QUOTED.replace_all(&message, mask_quoted).into_owned()))
 }
 
@@ -106,7 +107,7 @@ static GENERIC: Pattern = Pattern::new(concat!(
 /// What an assertion or a panic macro says before the author's own words.
 static BOILERPLATE: Pattern = Pattern::new(concat!(
     r"^(?:assertion failed: `\(left .= right\)`|assertion `left .= right` failed|assertion failed|internal error: entered unreachable code",
-    r"|not (?:yet )?implemented|explicit panic|unreachable executed|terminate called|\w+Error)|\b(?:false|true|nullptr|NULL|self)\b| left: .*",
+    r"|not (?:yet )?implemented|explicit panic|unreachable executed|terminate called|\w+Error)|\b(?:false|true|nullptr|NULL|self)\b| left: .* right: (?:`[^`]*`|.*)",
 ));
 
 /// Whether code in many places could give this message, so that only its caller identifies the bug.
@@ -128,9 +129,10 @@ pub(super) fn with_causes<'a>(message: &str, following: impl Iterator<Item = &'a
             in_list = true;
         } else if let Some(groups) = CAUSE.captures(line) {
             let is_unfinished = message.ends_with(':') || message.ends_with(" is invalid");
-            if !(is_unfinished || in_list && line.starts_with(' ')) {
+            if !(is_unfinished || in_list && line.starts_with([' ', '\t'])) {
                 break;
             }
+            in_list = true;
             message = format!("{}: {}", message.trim_end_matches(':'), groups["cause"].trim_end());
         }
     }

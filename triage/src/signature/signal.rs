@@ -5,7 +5,10 @@ use crate::pattern::Pattern;
 /// Each signal's message, and its spellings by shells, debuggers, sanitizers and exit statuses.
 static SIGNALS: [(&str, Pattern); 8] = [
     (STACK_OVERFLOW, Pattern::new(r"0x[Cc]00000[Ff][Dd]|STATUS_STACK_OVERFLOW|-1073741571|3221225725")),
-    ("access violation", Pattern::new(r"access.violation|ACCESS_VIOLATION|0x[Cc]0000005|-1073741819|3221225477")),
+    (
+        "access violation (0xC0000005)",
+        Pattern::new(r"access.violation|ACCESS_VIOLATION|0x[Cc]0000005|-1073741819|3221225477"),
+    ),
     (
         "segmentation fault (SIGSEGV)",
         Pattern::new(r"SEGV|[Ss]egmentation fault|EXC_BAD_ACCESS|signal:? 11\b|(?:[Cc]ode|status):? (?:139|-11)\b"),
@@ -29,5 +32,5 @@ pub(super) const STACK_OVERFLOW: &str = "stack overflow";
 
 /// The table's order decides between several, since a fault's handler often goes on to abort.
 pub(super) fn signal_message(text: &str) -> &'static str {
-    SIGNALS.iter().find(|(_, spellings)| spellings.is_match(text)).map_or("crashed on a signal", |(message, _)| message)
+    SIGNALS.iter().find(|(_, spellings)| spellings.is_match(text)).map_or("deadly signal", |(message, _)| message)
 }

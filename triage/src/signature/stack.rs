@@ -8,7 +8,7 @@ const MAX_FRAMES: usize = 300;
 const MAX_TRACES: usize = 4;
 
 /// One row for each way of printing a frame: a needle, and a pattern with `symbol` and perhaps `index`.
-static FRAME_FORMATS: [(&str, Pattern); 7] = [
+static FRAME_FORMATS: [(&str, Pattern); 8] = [
     ("frame #", Pattern::new(r"^(?:\* )?frame #(?<index>\d+): (?:0x\w+ )?(?:[^ `]+`)?(?<symbol>.*)")),
     // LLVM, the sanitizers and gdb.
     ("#", Pattern::new(r"^#(?<index>\d+) +(?:0x[[:xdigit:]]+ *)?(?:in )?(?<symbol>.*)")),
@@ -20,12 +20,14 @@ static FRAME_FORMATS: [(&str, Pattern); 7] = [
     (" 0x", Pattern::new(r"^(?:at|by) 0x[[:xdigit:]]+: (?<symbol>.*)")),
     // glibc's `backtrace_symbols`.
     ("[0x", Pattern::new(r"^[^ (]+\((?<symbol>[^)]*)\) ?\[0x[[:xdigit:]]+\]$")),
+    // WinDbg and Visual Studio.
+    ("!", Pattern::new(r"^(?:[[:xdigit:]`]+ +)*[\w.-]+!(?<symbol>[\w`].*)")),
     ("File \"", Pattern::new(r#"^File ".*", line \d+,? in (?<symbol>.*)"#)),
 ];
 
 /// Frames that raise or report a failure. Whatever is above one of them ran after the fault.
 static FAILURE_MACHINERY: Pattern = Pattern::new(concat!(
-    r"^(?:_*(?:GI_+)?(?:abort|raise|gsignal|pthread_kill\w*|assert_fail\w*|assert_rtn|w?assert|restore_rt|sigtramp|cxa_throw)",
+    r"^(?:_*(?:GI_+)?(?:abort|raise|gsignal|pthread_kill\w*|assert_fail\w*|assert_rtn|w?assert|llvm_assert|restore_rt|sigtramp|cxa_throw)",
     r"|(?:\w+::)?_*rust_begin_unwind|core::panicking::\w+|std::panicking::(?:begin_panic|rust_panic)\w*",
     r"|llvm::(?:sys::\w+|report_fatal_error|reportFatal\w+|llvm_unreachable_internal)|(?:CrashRecovery)?SignalHandler|HandleAbort",
     r"|fuzzer::(?:PrintStackTrace|Fuzzer::(?:Static)?(?:Crash|Alarm)\w*)|jitc?_(?:fail|raise)|ad_(?:fail|raise))$",
@@ -33,10 +35,10 @@ static FAILURE_MACHINERY: Pattern = Pattern::new(concat!(
 
 /// Functions that do what their caller asked: run-time libraries, containers, casts, pass managers and our workers.
 static HELPER: Pattern = Pattern::new(concat!(
-    r"^(?:_|(?:std|core|alloc|hashbrown|indexmap|smallvec|arrayvec|backtrace|fuzzer|libfuzzer_sys|diverge|diverge_targets)::",
+    r"^(?:_(?:_|[A-Z]|start|int_|nl_|dl_|rust|sig|pthread)|(?:std|core|alloc|hashbrown|indexmap|smallvec|arrayvec|backtrace|fuzzer|libfuzzer_sys|diverge|diverge_targets)::",
     r"|llvm::(?:(?:dyn_|unique_dyn_)?cast|isa|Cast|simplify_type|Small|Dense|ArrayRef|MutableArrayRef|String(?:Ref|Map)",
     r"|i(?:p?list|terator)|Pointer|Optional|Expected|function_ref|detail::|legacy::|\w*PassManager|\w*PassAdaptor",
-    r"|CrashRecoveryContext|MachineFunctionPass::|(?:Value|User?|Type)::(?:get|is|has|op_|operator))|MPPassManager::",
+    r"|CrashRecoveryContext|MachineFunctionPass::|Value::|APInt::|IRBuilder|CallInst::|(?:User?|Type)::(?:get|is|has|op_|operator))|MPPassManager::",
     r"|(?:operator|malloc|calloc|realloc|c?free|malloc_printerr|mem(?:cpy|move|set|cmp)|str(?:len|n?cmp|n?cpy)|call_init",
     r"|start_thread|clone3?|start|rust_panic|invoke_main|mainCRTStartup|RaiseException)$)|::classof$",
 ));
@@ -50,7 +52,7 @@ static HELPER_PLACE: Pattern = Pattern::new(concat!(
 
 /// Small functions that fault on a bad pointer or index which their caller chose.
 static ACCESSOR: Pattern = Pattern::new(
-    r"(?:^|::)(?:(?:get|is|has|as)(?:[A-Z_]\w*)?|operator|index|index_mut|deref|deref_mut|size|begin|end|front|back|at|unwrap\w*|expect)$",
+    r"(?:^|::)(?:(?:get|is|has|as)[A-Z_]\w*|get|operator|index|index_mut|deref|deref_mut|size|begin|end|front|back|at|unwrap\w*|expect)$",
 );
 
 struct Frame<'a> {
@@ -62,7 +64,7 @@ struct Frame<'a> {
 
 impl Frame<'_> {
     fn is_helper(&self) -> bool {
-        // Python's private functions start with an underscore too.
+        // Python's functions may have any of these names.
         let is_python = self.line.starts_with("File ");
         !is_python
             && (self.function.as_deref().is_some_and(is_helper)
@@ -105,7 +107,9 @@ impl Stack {
         for frame in frames.drain(first..) {
             match (frame.is_helper(), frame.function) {
                 (false, Some(function)) => stack.functions.push(function),
-                (is_helper, _) if stack.functions.is_empty() => stack.starts_late = !is_helper,
+                (is_helper, _) if stack.functions.is_empty() => {
+                    stack.starts_late = !is_helper && !frame.line.contains("{closure")
+                }
                 _ => {}
             }
         }

@@ -65,7 +65,7 @@ fn demangled(text: &str) -> String {
 /// Turns Rust's `<Type as Trait>::method` and `<Type>::method` into `Type::method`.
 fn without_qualified_self(text: &str) -> String {
     let text = text.replace("->", " ");
-    let Some(inside) = text.strip_prefix('<') else { return text };
+    let Some(inside) = text.strip_prefix('<').filter(|inside| inside.contains(">::")) else { return text };
     let mut depth = 1;
     let mut trait_start = None;
     for (index, character) in inside.char_indices() {
@@ -109,7 +109,7 @@ mod tests {
         ] {
             assert_eq!(function_name(symbol).as_deref(), Some(name), "{symbol}");
         }
-        for nameless in ["(/lib/libc.so.6+0x3c050)", "?? ()", "", "/src/fold.cpp:3"] {
+        for nameless in ["(/lib/libc.so.6+0x3c050)", "?? ()", "<module>", "", "/src/fold.cpp:3"] {
             assert_eq!(function_name(nameless), None, "{nameless}");
         }
     }

@@ -3,10 +3,12 @@
 use crate::pattern::Pattern;
 use std::{borrow::Cow, sync::LazyLock};
 
-/// Prefixes that a compiler never prints itself: timestamps, quotation marks, lit's gutter and process ids.
+/// Prefixes that a compiler never prints itself: timestamps, the system log's and MSBuild's tags,
+/// quotation marks, lit's gutter and process ids.
 static WRAPPER: Pattern = Pattern::new(concat!(
-    r"^(?:(?:[^\t]*\t[^\t]*\t)?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$)",
-    r"|\[ *\d+\.\d+\] | *> ?|# \|(?: |$)|==\d+== ?|##\[error\]|\x{feff})+",
+    r"^(?:(?:[^\t]*\t[^\t]*\t)?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE][ +]| |$)",
+    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d [^ ]+ [^ ]+:(?: |$)|\d+>",
+    r"|\[ *\d+\.\d+\] | *> ?|# \|(?: |$)| *==\d+== ?|##\[error\]|\x{feff})+",
 ));
 
 /// Prefixes that could be part of the output, as CTest's `3: ` could be a Rust frame. They come off
@@ -16,9 +18,10 @@ static LABEL: Pattern = Pattern::new(
 );
 
 /// Lines that quote a failure without being one: source excerpts, test expectations, warnings and passed tests.
-static QUOTATION: Pattern = Pattern::new(
-    r"^(?:\d* *(?:\||│)|(?://|[;#]) *(?:[A-Z][\w-]*:|expected-)|(?:[^ ]+ )?(?:warning|note|remark): |(?:PASS|XFAIL): |test .* \.\.\. ok$|[$+] )",
-);
+static QUOTATION: Pattern = Pattern::new(concat!(
+    r"^(?:\d* *(?:\||│)|(?://|[;#]) *(?:[A-Z][\w-]*:|expected-)|(?:[^ ]+ |[^:]+(?::\d+)+: )?(?:warning|note|remark): ",
+    r#"|(?:PASS|XFAIL): |test .* \.\.\. ok$|[$+] )|"\)?;$"#,
+));
 
 /// Removes colours and other terminal sequences.
 pub(crate) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {

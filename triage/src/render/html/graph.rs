@@ -37,8 +37,8 @@ struct Block {
 
 #[derive(Serialize)]
 struct Arrow {
+    class: &'static str,
     path: String,
-    is_backward: bool,
     label: String,
     label_x: usize,
     label_y: usize,
@@ -60,25 +60,26 @@ pub(super) fn draw(graph: &Graph) -> Option<Drawing> {
     let width_of =
         |labels: &[String]| labels.iter().map(|label| label.chars().count()).max().unwrap_or(0) * CHARACTER_WIDTH;
     let block_width = width_of(&labels) + 4 * CHARACTER_WIDTH;
-    let reach = |track: usize| width_of(&edge_labels) + (track + 1) * TRACK_WIDTH;
+    let reach = |track: usize| TRACK_WIDTH + track * TRACK_WIDTH.max(width_of(&edge_labels) + MARGIN);
     let side = reach(tracks.iter().copied().max().unwrap_or(0)) + MARGIN;
     let (left, middle, right) = (side, side + block_width / 2, side + block_width);
     let top = |row: usize| MARGIN + row * ROW_HEIGHT;
 
     let arrows = edges.iter().zip(tracks).zip(edge_labels.iter().cloned()).map(|((&(from, to), track), label)| {
         let (leave, enter) = (top(from) + BLOCK_HEIGHT * 3 / 4, top(to) + BLOCK_HEIGHT / 4);
-        let (path, label_x, label_y) = if track == 0 {
+        // An arc's label is inside its own track, where no other label is.
+        let (class, path, label_x, label_y) = if track == 0 {
             let bottom = top(from) + BLOCK_HEIGHT;
-            (format!("M{middle} {bottom}V{}", top(to)), middle + 2 * MARGIN, bottom + 4 * MARGIN)
+            ("next", format!("M{middle} {bottom}V{}", top(to)), middle + 2 * MARGIN, bottom + 4 * MARGIN)
         } else if to > from {
-            (format!("M{right} {leave}H{}V{enter}H{right}", right + reach(track)), right + MARGIN, leave + 3 * MARGIN)
+            let turn = right + reach(track);
+            ("forward", format!("M{right} {leave}H{turn}V{enter}H{right}"), turn - MARGIN, leave + 3 * MARGIN)
         } else {
-            (format!("M{left} {leave}H{}V{enter}H{left}", left - reach(track)), left - MARGIN, leave + 3 * MARGIN)
+            let turn = left - reach(track);
+            ("backward", format!("M{left} {leave}H{turn}V{enter}H{left}"), turn + MARGIN, leave - MARGIN)
         };
-        Arrow { path, is_backward: to <= from, label, label_x, label_y }
+        Arrow { class, path, label, label_x, label_y }
     });
-    let mut arrows: Vec<_> = arrows.collect();
-    join_labels(&mut arrows);
     Some(Drawing {
         width: right + side,
         height: top(rows.len() - 1) + BLOCK_HEIGHT + 3 * MARGIN,
@@ -86,19 +87,8 @@ pub(super) fn draw(graph: &Graph) -> Option<Drawing> {
         block_width,
         block_height: BLOCK_HEIGHT,
         blocks: rows.iter().zip(labels).map(|(&row, label)| Block { top: top(row), label }).collect(),
-        arrows,
+        arrows: arrows.collect(),
     })
-}
-
-/// The cases of a switch leave from one point, where their labels would cover each other.
-fn join_labels(arrows: &mut [Arrow]) {
-    for later in 1..arrows.len() {
-        let place = |arrow: &Arrow| (arrow.label_x, arrow.label_y);
-        if let Some(first) = arrows[..later].iter().position(|arrow| place(arrow) == place(&arrows[later])) {
-            let label = std::mem::take(&mut arrows[later].label);
-            arrows[first].label = format!("{} {label}", arrows[first].label).trim().to_owned();
-        }
-    }
 }
 
 /// The row of each block: reverse post-order, so that only loops point upwards, then the unreachable blocks.
@@ -129,7 +119,8 @@ fn rows(graph: &Graph) -> Vec<usize> {
 /// How far from the column each edge runs: 0 for one to the next row, and short arcs inside long ones.
 fn tracks(edges: &[(usize, usize)]) -> Vec<usize> {
     let mut tracks = vec![0; edges.len()];
-    let mut arcs: Vec<_> = (0..edges.len()).filter(|&edge| edges[edge].1 != edges[edge].0 + 1).collect();
+    let is_straight = |edge: usize| edges[edge].1 == edges[edge].0 + 1 && !edges[..edge].contains(&edges[edge]);
+    let mut arcs: Vec<_> = (0..edges.len()).filter(|&edge| !is_straight(edge)).collect();
     arcs.sort_by_key(|&edge| edges[edge].0.abs_diff(edges[edge].1));
     for (placed, &edge) in arcs.iter().enumerate() {
         let (from, to) = edges[edge];
