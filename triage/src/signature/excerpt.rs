@@ -3,7 +3,7 @@
 use super::formats::{FORMATS, Format, Identity, Rank};
 use super::wrapping::{Wrapping, is_quotation, without_escapes};
 use crate::text::decoded;
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::{memchr, memrchr};
 use std::io::{self, Read};
 use std::sync::OnceLock;
@@ -104,7 +104,7 @@ impl Search {
         }
         let mut position = 0;
         while let Some(wanted) = self.wanted()
-            && let Some(hit) = needles(wanted).find(&block[position..])
+            && let Some(hit) = Needles::of(wanted).searcher.find(&block[position..])
         {
             let hit = position + hit.start();
             let (floor, ceiling) = (hit.saturating_sub(LINE_REACH), block.len().min(hit + LINE_REACH));
@@ -114,7 +114,8 @@ impl Search {
             let line = String::from_utf8_lossy(&block[start..position]);
             let wrapping = Wrapping::of(&line);
             let line = wrapping.remove(&line);
-            if let Some(format) = FORMATS.iter().find(|format| format.matches(line))
+            if Needles::of(wanted).could_match(line)
+                && let Some(format) = FORMATS.iter().find(|format| format.matches(line))
                 && format.rank >= wanted
             {
                 let before = last_bytes(&self.tail, &block[..start]);
@@ -136,15 +137,28 @@ fn last_bytes(earlier: &[u8], later: &[u8]) -> Vec<u8> {
     [&earlier[earlier.len().saturating_sub(BYTES_BEFORE - later.len())..], later].concat()
 }
 
-/// Searches for the needles of every format of this rank or higher, so that a million errors are skipped at
-/// full speed once the first has been seen.
-fn needles(lowest: Rank) -> &'static AhoCorasick {
-    static SEARCHERS: [OnceLock<AhoCorasick>; Rank::ALL.len()] = [const { OnceLock::new() }; Rank::ALL.len()];
-    SEARCHERS[lowest as usize].get_or_init(|| {
-        let mut needles: Vec<_> =
-            FORMATS.iter().filter(|format| format.rank >= lowest).flat_map(|format| format.needles).collect();
-        needles.sort_unstable();
-        needles.dedup();
-        AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles).expect("needles are constants")
-    })
+/// The needles of every format of some rank or higher, so that a million errors are skipped at full speed once
+/// the first has been seen.
+struct Needles {
+    searcher: AhoCorasick,
+    /// The format that each needle belongs to.
+    formats: Vec<&'static Format>,
+}
+
+impl Needles {
+    fn of(lowest: Rank) -> &'static Self {
+        static BY_RANK: [OnceLock<Needles>; Rank::ALL.len()] = [const { OnceLock::new() }; Rank::ALL.len()];
+        BY_RANK[lowest as usize].get_or_init(|| {
+            let formats = FORMATS.iter().filter(|format| format.rank >= lowest);
+            let (needles, formats): (Vec<&str>, _) =
+                formats.flat_map(|format| format.needles.iter().map(move |&needle| (needle, format))).unzip();
+            let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(needles);
+            Self { searcher: searcher.expect("needles are constants"), formats }
+        })
+    }
+
+    /// Turns away an innocent line without asking every format.
+    fn could_match(&self, line: &str) -> bool {
+        self.searcher.find_overlapping_iter(line).any(|hit| self.formats[hit.pattern()].line.is_match(line))
+    }
 }

@@ -305,7 +305,7 @@ fn endings() -> Vec<Format> {
             r"received signal SIG(?:INT|ALRM|XCPU)|CPU time limit exceeded",
         ),
         hang(
-            &["TIMEOUT", "imeout", "imed out"],
+            &["TIMEOUT", "Timeout", "timeout: ", "timeout of", "timed out"],
             r"^(?:TIMEOUT(?:: | \[)|Timeout \(\d|timeout: sending signal)|Reached timeout of \d|\*\*\*Timeout|(?i-u:command|process|compil|test|job|action).* timed out after \d",
         ),
         signal(
@@ -313,7 +313,7 @@ fn endings() -> Vec<Format> {
             r#"PLEASE submit a bug report|^Stack dump|^\d+\.\s+(?:Program arguments:|Running pass ['"])|^Exception Code: 0x"#,
         ),
         signal(
-            &["signal", "stop reason"],
+            &["signal SIG", "d with signal", "by signal", "of signal", "l signal", "to signal", "(signal: ", "stop reason"],
             r"(?:received|terminated with|terminated by|killed by|default action of|died with|[Ff]atal|due to) signal(?: SIG(?:SEGV|ABRT|BUS|FPE|ILL|TRAP)| (?:4|5|6|7|8|11)\b| \(use)|\(signal: (?:4|5|6|7|8|11),|stop reason = (?:EXC_BAD|signal SIG(?:SEGV|ABRT|BUS|FPE|ILL))",
         ),
         // What shells and build tools print.
@@ -339,7 +339,7 @@ fn endings() -> Vec<Format> {
 }
 
 fn diagnostics() -> Vec<Format> {
-    const ERROR: &[&str] = &["error:", "error[", "error ", "Error:", "ERROR:"];
+    const ERROR: &[&str] = &["error:", "error[", "error :", ": error ", "fatal error ", "Error:", "ERROR:"];
     vec![
         rejected(
             ERROR,

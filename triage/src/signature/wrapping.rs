@@ -1,7 +1,9 @@
 //! Takes off what terminals, CI systems, test runners and mail put around a compiler's lines.
 
 use crate::pattern::Pattern;
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
+
+const ESCAPE: u8 = 0x1b;
 
 /// Prefixes that a compiler never prints itself: timestamps, the system log's and MSBuild's tags,
 /// quotation marks, lit's gutter and process ids.
@@ -23,15 +25,28 @@ static QUOTATION: Pattern = Pattern::new(concat!(
     r#"|(?:PASS|XFAIL): |test .* \.\.\. ok$|[$+] )|"\)?;$"#,
 ));
 
-/// Removes colours and other terminal sequences.
+/// Removes colours and cursor movements. A regular expression is ten times slower on a coloured build log.
 pub(crate) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {
-    static ESCAPE: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-        regex::bytes::Regex::new(r"(?-u)\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)").expect("patterns are constants")
-    });
-    match memchr::memchr(0x1b, bytes) {
-        Some(_) => ESCAPE.replace_all(bytes, b""),
-        None => Cow::Borrowed(bytes),
+    let mut escapes = memchr::memchr_iter(ESCAPE, bytes).peekable();
+    if escapes.peek().is_none() {
+        return Cow::Borrowed(bytes);
     }
+    let mut plain = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
+    for start in escapes {
+        let length = match &bytes[start + 1..] {
+            [b'(', b'B', ..] => 3,
+            [b'[', rest @ ..] => match rest.iter().position(|byte| !matches!(byte, b'0'..=b'?')) {
+                Some(last) if rest[last].is_ascii_alphabetic() => last + 3,
+                _ => continue,
+            },
+            _ => continue,
+        };
+        plain.extend_from_slice(&bytes[copied..start]);
+        copied = start + length;
+    }
+    plain.extend_from_slice(&bytes[copied..]);
+    Cow::Owned(plain)
 }
 
 fn strip<'a>(prefix: &Pattern, line: &'a str) -> &'a str {
