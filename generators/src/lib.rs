@@ -1,1 +1,3 @@
 //! Random programs for diverge, and the edits that make them smaller.
+
+pub mod array;

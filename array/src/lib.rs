@@ -1,0 +1,1 @@
+//! Array programs, their eager evaluation and their Dr.Jit scripts.

@@ -1,0 +1,1 @@
+//! A tracing array JIT with automatic differentiation and frozen functions.

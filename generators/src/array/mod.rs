@@ -1,0 +1,1 @@
+//! Random array programs, and the edits that make them smaller.
