@@ -137,7 +137,7 @@ pub struct Buffer {
     pub binding: u32,
     /// Whether it is a uniform buffer and not a storage buffer.
     pub uniform: bool,
-    /// Its contents. A runtime array's length follows from their size.
+    /// Its contents. A runtime array's length follows from their size, rounded up to whole 32-bit words.
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }

@@ -96,7 +96,7 @@ extern "C" fn handle(signal: libc::c_int) {
     let mut to_skip = None;
     let collect = |frame: &backtrace::Frame| match &mut to_skip {
         None => {
-            to_skip = (frame.symbol_address() as usize == handle as *const () as usize).then_some(1);
+            to_skip = std::ptr::eq(frame.symbol_address().cast(), handle as *const ()).then_some(1);
             true
         }
         Some(0) => slots.next().map(|slot| *slot = (frame.ip() as usize).to_ne_bytes()).is_some(),

@@ -184,8 +184,8 @@ impl Worker {
                     log: format!("ERROR: out of memory: resident size passed the limit of {limit} MiB\n"),
                 };
             }
-            Excess::Cpu => format!("ERROR: timed out after {time} of CPU time\n"),
-            Excess::Sleep => format!("ERROR: timed out after {time} asleep\n"),
+            Excess::Cpu => format!("TIMEOUT: more than {time} of CPU time\n"),
+            Excess::Sleep => format!("TIMEOUT: more than {time} asleep\n"),
         };
         self.family.ask_for_stack();
         let give_up = Instant::now() + GRACE;

@@ -70,7 +70,7 @@ fn what_a_driver_does_not_offer_never_reaches_it() {
 #[test]
 fn an_endless_shader_is_a_hang_that_costs_one_restart() {
     let (catalog, mut runner) = (builtin(), Runner::default());
-    // lavapipe bounds every loop, so only SwiftShader can be made to hang.
+    // Some releases of lavapipe bound every loop, and cannot be made to hang.
     let device = catalog.device("swiftshader").filter(|device| device.info().is_ok());
     let (Some(spirv), Some(device)) = (shader("sum"), require("SwiftShader", device)) else { return };
     let endless = assemble(&shader_source("sum").replace("%uint %i %one", "%uint %i %zero")).unwrap();

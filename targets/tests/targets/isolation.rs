@@ -107,7 +107,7 @@ fn spinning_and_sleeping_are_hangs() {
         ("while :; do :; done", "of CPU time"),
         ("(setsid sh -c 'while :; do :; done' &); sleep 600", "of CPU time"),
         ("sleep 600", "asleep"),
-        ("while :; do sleep 0.05; done", "timed out"),
+        ("while :; do sleep 0.05; done", "TIMEOUT"),
         ("exec >&- 2>&-; sleep 600", "asleep"),
     ];
     for (script, expected) in cases {
@@ -120,7 +120,7 @@ fn spinning_and_sleeping_are_hangs() {
 #[test]
 fn a_hung_program_may_print_its_stack() {
     let outcome = run_script("trap 'echo Running pass X; exit 1' ABRT; while :; do :; done", SHORT);
-    assert_eq!(outcome, Outcome::Hung { log: "Running pass X\nERROR: timed out after 200ms of CPU time\n".into() });
+    assert_eq!(outcome, Outcome::Hung { log: "Running pass X\nTIMEOUT: more than 200ms of CPU time\n".into() });
 }
 
 #[test]
