@@ -96,6 +96,10 @@ impl Edits {
         self.replace(Span::at(offset), pieces);
     }
 
+    pub fn replaces(&self, span: Span) -> bool {
+        self.0.iter().any(|edit| edit.span == span)
+    }
+
     /// What `span` becomes.
     pub fn apply(&mut self, span: Span) -> Vec<Piece> {
         self.0

@@ -20,7 +20,8 @@ const GAIN_EXPONENT: f64 = 0.8;
 const DETOUR_GAIN: f64 = 0.5;
 /// An edit that failed is tried again, after nearly everything else, since its context has changed by then.
 const RETRY_PENALTY: f64 = 4.0;
-const MAX_TRIES: f64 = 2.0;
+/// Each failure halves an edit's chance, and it is given up below this.
+const LEAST_RETRY_CHANCE: f64 = 0.06;
 /// The hazard that a failure adds to the lost atoms, if they are surely to blame.
 const BLAME: f64 = 1.0;
 /// Each success may have removed the reason why other atoms were needed.
@@ -80,7 +81,7 @@ impl Odds {
     pub fn fingerprint(&self, candidate: &Candidate) -> u64 {
         let mut hasher = FxHasher::default();
         for atoms in &candidate.lost {
-            (self.identities[atoms.start], self.identities[atoms.end - 1]).hash(&mut hasher);
+            (self.identities[atoms.start], self.identities[atoms.end - 1], atoms.len()).hash(&mut hasher);
         }
         candidate.pieces.len().hash(&mut hasher);
         for piece in &candidate.pieces {
@@ -101,7 +102,7 @@ impl Odds {
             growth => DETOUR_GAIN / (1.0 - growth as f64 / 8.0),
         };
         let score = (gain * self.validity(candidate)).ln() - self.hazard(candidate) - RETRY_PENALTY * failures;
-        (failures < MAX_TRIES).then_some(score)
+        (failures == 0.0 || self.validity(candidate) / failures.exp2() >= LEAST_RETRY_CHANCE).then_some(score)
     }
 
     fn record(&mut self, candidate: &Candidate, succeeded: bool) {

@@ -11,8 +11,12 @@ pub struct Grammar {
     pub scopes: &'static str,
     /// Blocks are marked by indentation, and assigning to a name declares it.
     pub is_indented: bool,
+    /// Types come before names, conditions have parentheses, and a body may go without braces.
+    pub is_c_like: bool,
     /// A block's last expression is its value.
     pub has_tail_values: bool,
+    /// Valid text that the grammar fails on, and text of the same length that it reads in its place.
+    pub misread: Option<(&'static str, &'static str)>,
     pub empty_statement: &'static str,
     /// The simplest values and types, most useful first.
     pub constants: &'static [&'static str],
@@ -73,6 +77,8 @@ pub static CPP: Grammar = Grammar {
     scopes: "compound_statement function_definition preproc_function_def for_statement for_range_loop \
              lambda_expression",
     is_indented: false,
+    is_c_like: true,
+    misread: None,
     has_tail_values: false,
     empty_statement: ";",
     constants: &["0", "1"],
@@ -126,6 +132,8 @@ pub static WGSL: Grammar = Grammar {
         (Comment, "line_comment block_comment"),
     ],
     scopes: "compound_statement function_decl for_statement",
+    is_c_like: false,
+    misread: Some(("_ =", "x =")),
     conditions: ["true", "false"],
     types: &["i32", "f32", "u32", "vec2f"],
     zero: "$type()",
@@ -172,6 +180,7 @@ pub static RUST: Grammar = Grammar {
         (Comment, "line_comment block_comment"),
     ],
     scopes: "block function_item function_signature_item closure_expression for_expression",
+    is_c_like: false,
     has_tail_values: true,
     conditions: ["true", "false"],
     types: &["u8", "()"],
@@ -216,9 +225,11 @@ pub static PYTHON: Grammar = Grammar {
     scopes: "function_definition lambda list_comprehension dictionary_comprehension set_comprehension \
              generator_expression",
     is_indented: true,
+    is_c_like: false,
+    misread: None,
     has_tail_values: false,
     empty_statement: "pass",
-    constants: &["0", "1"],
+    constants: &["0", "1", "2"],
     conditions: ["1", "0"],
     types: &[],
     zero: "0",

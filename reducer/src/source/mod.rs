@@ -19,13 +19,13 @@ use tree::{Node, Role};
 
 pub struct Source {
     parser: Parser,
-    /// Whether the grammar reads all of the current text, and so can judge candidates.
-    is_parsed: bool,
+    /// The syntax errors that the grammar sees in the current text. A blind edit may not add to them.
+    errors: usize,
 }
 
 impl Source {
     pub fn new(grammar: &'static Grammar) -> Self {
-        Self { parser: Parser::new(grammar), is_parsed: false }
+        Self { parser: Parser::new(grammar), errors: 0 }
     }
 
     fn lexicon(&self) -> Lexicon {
@@ -46,13 +46,13 @@ impl Passes for Source {
 
     fn shrink(&mut self, out: &mut Proposals) {
         let tree = self.parser.parse(out.text);
-        self.is_parsed = tree.unparsed.is_empty();
         passes::propose(&Program::new(&tree), out);
         for &span in &tree.unparsed {
             plain::delete_lines(span, out);
             plain::edit_brackets(&Tokens::new(out.text, span, self.lexicon()), out);
         }
         if out.is_endgame() {
+            self.errors = if tree.unparsed.is_empty() { 0 } else { self.parser.count_errors(out.text) };
             plain::delete_tokens(&Tokens::of(out.text, self.lexicon()), out);
         }
     }
@@ -71,6 +71,6 @@ impl Passes for Source {
     }
 
     fn is_well_formed(&mut self, text: &str) -> bool {
-        !self.is_parsed || !self.parser.has_errors(text)
+        self.parser.count_errors(text) <= self.errors
     }
 }

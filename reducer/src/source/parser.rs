@@ -39,11 +39,20 @@ impl Parser {
     }
 
     fn parse_span(&mut self, text: &str, span: Span) -> tree_sitter::Tree {
-        self.parser.parse(span.of(text), None).expect("parsing is never cancelled")
+        let respelled = self.grammar.misread.map(|(valid, readable)| span.of(text).replace(valid, readable));
+        self.parser.parse(respelled.as_deref().unwrap_or(span.of(text)), None).expect("parsing is never cancelled")
     }
 
-    pub fn has_errors(&mut self, text: &str) -> bool {
-        self.parse_span(text, Span::new(0, text.len())).root_node().has_error()
+    pub fn count_errors(&mut self, text: &str) -> usize {
+        let parsed = self.parse_span(text, Span::new(0, text.len()));
+        let (mut pending, mut errors) = (vec![parsed.root_node()], 0);
+        while let Some(node) = pending.pop() {
+            errors += usize::from(node.is_error() || node.is_missing());
+            if node.has_error() {
+                pending.extend(node.children(&mut node.walk()));
+            }
+        }
+        errors
     }
 
     pub fn parse<'t>(&mut self, text: &'t str) -> Tree<'t> {

@@ -77,6 +77,20 @@ impl<'p, 't> Rewrite<'p, 't> {
         }
     }
 
+    /// Drops `scope::` from paths, and the statements that import from `scope`.
+    pub fn unqualify(&mut self, scope: &str) {
+        let names = self.program.tree.root().subtree().filter(|node| node.is(Role::Name) || node.is(Role::TypeName));
+        for name in names.filter(|name| name.text() == scope) {
+            match name.next().filter(|next| next.text() == "::") {
+                _ if name.statement().first_child().is_some_and(|word| ["use", "using"].contains(&word.text())) => {
+                    self.remove(name.statement())
+                }
+                Some(separator) => self.edits.delete(name.span().to(separator.span())),
+                None => {}
+            }
+        }
+    }
+
     /// Offers the edits as they are.
     pub fn offer_unrepaired(&self, pass: Pass, out: &mut Proposals) {
         out.offer_pieces(pass, self.pieces());
@@ -140,6 +154,7 @@ impl<'p, 't> Rewrite<'p, 't> {
                 for &binding in &symbol.bindings {
                     if let Some(item) =
                         binding.item().filter(|_| !losses.has(binding.name) && is_inert(binding, symbol, self.program))
+                        && !self.edits.replaces(item.span())
                     {
                         self.remove(item);
                         losses.add(item.span());

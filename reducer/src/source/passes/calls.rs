@@ -28,7 +28,7 @@ pub fn propose(program: &Program, out: &mut Proposals) {
 }
 
 /// The parameter that receives the object, in languages that spell it out.
-fn self_parameter(function: Binding) -> Option<Node> {
+pub fn self_parameter(function: Binding) -> Option<Node> {
     function.parameters().first().copied().filter(|first| first.text().ends_with("self"))
 }
 

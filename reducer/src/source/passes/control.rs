@@ -30,9 +30,8 @@ pub fn propose(program: &Program, out: &mut Proposals) {
     }
 }
 
-/// Only C and its kin, which are the languages that write types first, let a body go without braces.
 fn allows_bare_bodies(program: &Program, block: Node) -> bool {
-    program.tree.grammar.define.starts_with("$type") && matches!(block.parent().role(), Role::Branch | Role::Loop)
+    program.tree.grammar.is_c_like && matches!(block.parent().role(), Role::Branch | Role::Loop)
 }
 
 /// The blocks, and bodies without braces, that are at most two levels inside a construct.
@@ -58,7 +57,11 @@ fn unwrap<'t>(program: &Program<'t>, statement: Node<'t>, body: Node<'t>, out: &
     let contents = without_jumps.pieces_of(first.span().to(end.span()));
     let contents = program.reindent(contents, first.indentation(), statement.indentation());
     let mut offer = |pass: Pass, statements: Vec<Vec<Piece>>| {
-        Rewrite::replacing(program, statement, program.sequence(statements, statement)).offer(pass, out);
+        let mut rewrite = Rewrite::replacing(program, statement, program.sequence(statements, statement));
+        if let Some(namespace) = construct.child_in(Slot::Name).filter(|_| construct.is(Role::Branch)) {
+            rewrite.unqualify(namespace.text());
+        }
+        rewrite.offer(pass, out);
     };
     offer(UNWRAP, vec![contents.clone()]);
     if !construct.is(Role::Loop) {

@@ -74,9 +74,7 @@ fn hoist_operands<'t>(program: &Program<'t>, node: Node<'t>, out: &mut Proposals
             continue;
         }
         let replacement = if node.is(Role::Primary) && depth == 0 { pieces![inner] } else { operand(inner, node) };
-        let is_required = node.slot() == Slot::Condition
-            && node.is(Role::Primary)
-            && program.tree.grammar.define.starts_with("$type");
+        let is_required = node.slot() == Slot::Condition && node.is(Role::Primary) && program.tree.grammar.is_c_like;
         if !is_required {
             Rewrite::replacing(program, node, replacement).offer(OPERAND.scaled(fit), out);
         }

@@ -1,6 +1,6 @@
 //! Drops fields with their initializers, and takes structs and classes apart.
 
-use super::calls::Inlining;
+use super::calls::{Inlining, self_parameter};
 use crate::edit::{Span, pieces};
 use crate::names::FreshNames;
 use crate::proposal::{Pass, Proposals};
@@ -13,6 +13,11 @@ const UNWRAP: Pass = Pass::new("replace a struct by a field", 0.6);
 const DISSOLVE: Pass = Pass::new("dissolve classes", 0.6);
 
 pub fn propose(program: &Program, out: &mut Proposals) {
+    if !program.tree.grammar.is_indented {
+        for record in program.tree.root().subtree().filter(|node| node.is(Role::Record)) {
+            hoist_members(program, record, out);
+        }
+    }
     for record in program.symbols_of_kind(Kind::Record) {
         let Some(body) = record.definition().body() else { continue };
         if program.tree.grammar.is_indented {
@@ -81,6 +86,35 @@ fn unwrap<'t>(
         }
     }
     rewrite.offer(UNWRAP, out);
+    Some(())
+}
+
+/// Makes methods free functions, and fields globals.
+fn hoist_members<'t>(program: &Program<'t>, record: Node<'t>, out: &mut Proposals) -> Option<()> {
+    let (body, statement) = (record.child_in(Slot::Body)?, record.statement());
+    let name = record.child_in(Slot::Name).or(record.child_in(Slot::Type))?.text();
+    let is_hoisted = |binding: &Binding| {
+        binding.site.statement().parent() == body
+            && binding.name.text() != name
+            && (binding.kind == Kind::Function || program.tree.grammar.is_c_like)
+    };
+    let members: Vec<Binding> = program.bindings_in(body).filter(is_hoisted).collect();
+    members.iter().find(|member| member.kind == Kind::Function)?;
+    let mut rewrite = Rewrite::new(program);
+    let mut statements = Vec::new();
+    for member in members {
+        statements.push(pieces![member.site.statement()]);
+        self_parameter(member).into_iter().for_each(|receiver| rewrite.remove(receiver));
+        for &used in &program.symbol_of(member.name)?.uses {
+            if used.slot() == Slot::Member {
+                rewrite.replace(reference(used), pieces![used]);
+            }
+        }
+    }
+    statements.dedup();
+    rewrite.unqualify(name);
+    rewrite.replace(statement, program.sequence(statements, statement));
+    rewrite.offer(DISSOLVE, out);
     Some(())
 }
 

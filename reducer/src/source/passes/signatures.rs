@@ -1,22 +1,27 @@
 //! Drops parameters with their arguments, and results with their uses.
 
 use super::calls::{drop_return, pair_arguments, passed_value};
-use crate::edit::{Span, pieces};
+use crate::edit::{Piece, Span, pieces};
 use crate::proposal::{Pass, Proposals};
 use crate::source::rewrite::{Rewrite, operand};
-use crate::source::symbols::{Kind, Program, Symbol};
+use crate::source::symbols::{Binding, Kind, Program, Symbol};
 use crate::source::tree::{Node, Role};
 use std::collections::BTreeMap;
 
 const PARAMETERS: Pass = Pass::new("drop parameters", 0.85);
 const USED_PARAMETERS: Pass = Pass::new("drop used parameters", 0.5);
 const RESULTS: Pass = Pass::new("drop return values", 0.7);
+const INTERFACE: Pass = Pass::new("move variables into a signature", 0.4);
 const TUPLES: Pass = Pass::new("drop tuple items", 0.6);
 
 pub fn propose(program: &Program, out: &mut Proposals) {
     for function in program.symbols_of_kind(Kind::Function) {
         drop_parameters(program, function, out);
         drop_result(program, function, out);
+        if out.is_endgame() && function.uses.is_empty() {
+            return_stored_value(program, function.definition(), out);
+            turn_variables_into_parameters(program, function.definition(), out);
+        }
     }
     drop_tuple_items(program, out);
 }
@@ -125,6 +130,44 @@ fn drop_result<'t>(program: &Program<'t>, function: &Symbol<'t>, out: &mut Propo
     }
     rewrite.offer(RESULTS, out);
     keeping_values.offer(RESULTS, out);
+}
+
+/// A result keeps a value alive through dead-code elimination, with less text than a buffer to store it in.
+fn return_stored_value<'t>(program: &Program<'t>, function: Binding<'t>, out: &mut Proposals) -> Option<()> {
+    let body = function.body()?;
+    let statement = body.statements().last()?;
+    let value = Some(statement.core()).filter(|core| core.is(Role::Assignment))?.after("=")?;
+    let known = program.type_of(value).map(Piece::from);
+    for of_type in known.into_iter().chain(program.tree.grammar.types.iter().map(|&simple| simple.into())).take(2) {
+        let mut rewrite = Rewrite::replacing(program, statement, pieces!["return ", value, ";"]);
+        match function.declared_type() {
+            Some(old) => rewrite.replace(old, vec![of_type]),
+            None => rewrite.edits.insert(body.span().start, pieces!["-> ", of_type, " "]),
+        }
+        rewrite.offer(INTERFACE, out);
+    }
+    Some(())
+}
+
+/// A parameter is as unknown to the optimizer as a buffer's contents are.
+fn turn_variables_into_parameters<'t>(program: &Program<'t>, function: Binding<'t>, out: &mut Proposals) -> Option<()> {
+    let body = function.body()?;
+    let close = function.site.subtree().take_while(|node| *node != body).filter(|node| node.text() == ")").last()?;
+    let comma = if function.parameters().is_empty() { "" } else { ", " };
+    for symbol in program.symbols_of_kind(Kind::Variable) {
+        let variable = symbol.definition();
+        let Some(of_type) = variable.declared_type() else { continue };
+        let mut rewrite = Rewrite::new(program);
+        if symbol.uses.iter().all(|&name| body.contains(name)) && rewrite.remove_bindings(symbol).is_some() {
+            let parameter = match program.tree.grammar.is_c_like {
+                true => pieces![comma, of_type, " ", variable.declarator()],
+                false => pieces![comma, variable.name, ": ", of_type],
+            };
+            rewrite.edits.insert(close.span().start, parameter);
+            rewrite.offer(INTERFACE, out);
+        }
+    }
+    Some(())
 }
 
 /// Tuples that are packed in one place and unpacked in another must shrink together. Their length links them.

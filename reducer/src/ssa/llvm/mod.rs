@@ -13,6 +13,16 @@ use reader::{argument_list, result_type, typed_values};
 
 pub struct Llvm;
 
+/// `poison` would do for every type, but it lets the optimizer erase whatever uses it.
+fn zero(of_type: &str) -> &'static str {
+    match of_type {
+        "half" | "float" | "double" => "0.0",
+        "ptr" => "null",
+        _ if of_type.starts_with('i') && !of_type.ends_with('*') => "0",
+        _ => "zeroinitializer",
+    }
+}
+
 impl Dialect for Llvm {
     fn read<'t>(&self, tokens: &Tokens<'t>) -> Vec<Instruction<'t>> {
         reader::read(tokens)
@@ -69,9 +79,8 @@ impl Dialect for Llvm {
         matches!(module.class(value), Class::Parameter | Class::Phi | Class::Call | Class::Value | Class::Effect)
     }
 
-    /// `poison` would be shorter, but it lets the optimizer erase whatever uses it.
-    fn constant(&self, _: &mut Rewrite, _: usize) -> Vec<Piece> {
-        pieces!["zeroinitializer"]
+    fn constant(&self, rewrite: &mut Rewrite, value: usize) -> Vec<Piece> {
+        pieces![zero(self.type_of(rewrite.module, value).map_or("", |of_type| of_type.of(rewrite.module.text)))]
     }
 
     fn jump(&self, label: &str) -> Vec<Piece> {
@@ -82,7 +91,7 @@ impl Dialect for Llvm {
         let operands = module.instructions[module.header(function)].operands.clone();
         match result_type(module, operands).map(|range| module.tokens.span(range).of(module.text)) {
             Some("void") | None => pieces!["ret void"],
-            Some(of_type) => pieces![format!("ret {of_type} zeroinitializer")],
+            Some(of_type) => pieces![format!("ret {of_type} {}", zero(of_type))],
         }
     }
 
