@@ -1,7 +1,7 @@
 //! Finds the line that best describes a log's failure, in one pass and bounded memory.
 
 use super::formats::{FORMATS, Format, Identity, Rank};
-use super::wrapping::{Wrapping, is_quotation, without_escapes};
+use super::wrapping::{Wrapping, is_quotation, plain_text};
 use crate::text::decoded;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::{memchr, memrchr};
@@ -31,7 +31,7 @@ impl Excerpt {
         while !search.is_settled() {
             let ended = log.by_ref().take(BLOCK_BYTES).read_to_end(&mut pending)? == 0;
             let whole_lines = memrchr(b'\n', &pending).filter(|_| !ended).map_or(pending.len(), |end| end + 1);
-            search.feed(&without_escapes(&pending[..whole_lines]));
+            search.feed(&plain_text(&pending[..whole_lines]));
             pending.drain(..whole_lines);
             if ended {
                 break;

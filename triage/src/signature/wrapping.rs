@@ -49,14 +49,27 @@ pub(crate) fn without_escapes(bytes: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(plain)
 }
 
+/// The text as a terminal shows it, with the ordinary spaces that a web page or mail turned into no-break ones.
+pub(super) fn plain_text(bytes: &[u8]) -> Vec<u8> {
+    const NO_BREAK_SPACE: &str = "\u{a0}";
+    let mut text = without_escapes(bytes).into_owned();
+    if memchr::memmem::find(&text, NO_BREAK_SPACE.as_bytes()).is_some() {
+        text = String::from_utf8_lossy(&text).replace(NO_BREAK_SPACE, " ").into_bytes();
+    }
+    // What overwrites a progress line is a line of its own.
+    let is_lone = |&index: &usize| !matches!(text.get(index + 1), Some(b'\r' | b'\n'));
+    for index in memchr::memchr_iter(b'\r', &text).filter(is_lone).collect::<Vec<_>>() {
+        text[index] = b'\n';
+    }
+    text
+}
+
 fn strip<'a>(prefix: &Pattern, line: &'a str) -> &'a str {
     &line[prefix.find(line).map_or(0, |found| found.end())..]
 }
 
 fn without_wrapper(line: &str) -> &str {
-    // A progress line is overwritten by whatever follows its carriage return.
-    let visible = line.trim_end().rsplit('\r').next().unwrap_or_default();
-    strip(&WRAPPER, visible)
+    strip(&WRAPPER, line.trim_end())
 }
 
 /// How the lines around a failure are wrapped, learnt from the failure's own line.

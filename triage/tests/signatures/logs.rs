@@ -71,8 +71,9 @@ fn prefixes_colours_and_encodings_change_nothing() {
         let marked = format!("\u{feff}{log}");
         let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let pasted = format!("It broke again:\n\n```\n{log}\n```\n\nAny idea?\n");
+        let mailed = log.replace(' ', "\u{a0}").replace('\n', "\r");
         let after_progress = [b"caf\xe9: 40% done\r", log.as_bytes()].concat();
-        for variant in [marked.as_bytes(), &utf16, pasted.as_bytes(), &after_progress] {
+        for variant in [marked.as_bytes(), &utf16, pasted.as_bytes(), mailed.as_bytes(), &after_progress] {
             assert_eq!(Signature::of(variant), plain, "{}", String::from_utf8_lossy(variant));
         }
     }
