@@ -3,8 +3,10 @@
 
 use crate::ir::{Body, Builtin, Class, Expr, Function, Global, Kind, Length, Program, Role, Scalar, Space, Stmt, Type};
 use crate::ops::Op;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+use std::sync::LazyLock;
 
 named_enum! {
     /// A feature other than an operation.
@@ -98,7 +100,7 @@ impl Feature {
         Feature::Op(op, if class == Class::Signed && op.ignores_sign() { Class::Unsigned } else { class })
     }
 
-    pub fn all() -> impl Iterator<Item = Feature> {
+    fn all() -> impl Iterator<Item = Feature> {
         let forms = Op::ALL.iter().flat_map(|&op| Class::ALL.map(|class| (op, class)));
         let forms = forms.filter(|&(op, class)| op.takes(class) && Feature::op(op, class) == Feature::Op(op, class));
         Construct::ALL.iter().map(|&construct| construct.into()).chain(forms.map(|(op, class)| Feature::Op(op, class)))
@@ -147,16 +149,24 @@ impl Features {
     pub const NONE: Features = Features([0; WORDS]);
 
     pub fn all() -> Features {
-        Feature::all().collect()
+        static ALL: LazyLock<Features> = LazyLock::new(|| Feature::all().collect());
+        *ALL
     }
 
     /// The feature with this name, or every form of the operation with this name, in any letter case.
     pub fn named(name: &str) -> Option<Features> {
-        let name = name.to_ascii_lowercase();
-        let matches = |feature: &Feature| {
-            feature.to_string() == name || matches!(feature, Feature::Op(op, _) if op.name() == name)
-        };
-        Some(Feature::all().filter(matches).collect::<Features>()).filter(|found| !found.is_empty())
+        static BY_NAME: LazyLock<FxHashMap<String, Features>> = LazyLock::new(|| {
+            let mut by_name = FxHashMap::<String, Features>::default();
+            for feature in Feature::all() {
+                let whole_op = if let Feature::Op(op, _) = feature { Some(op.to_string()) } else { None };
+                whole_op
+                    .into_iter()
+                    .chain([feature.to_string()])
+                    .for_each(|name| by_name.entry(name).or_default().insert(feature));
+            }
+            by_name
+        });
+        BY_NAME.get(&name.to_ascii_lowercase()).copied()
     }
 
     pub fn has(&self, feature: impl Into<Feature>) -> bool {

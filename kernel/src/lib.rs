@@ -19,7 +19,7 @@ mod ops;
 pub mod spirv;
 pub mod text;
 
-pub use check::{Invalid, check, undefined_constants};
+pub use check::{Invalid, check, check_shape, undefined_constants};
 pub use features::{Construct, Feature, Features};
 pub use ir::*;
 pub use layout::BufferLayout;

@@ -27,6 +27,13 @@ fn ensure(holds: bool, rule: &'static str) -> Checked {
 
 /// Checks every static rule: types, scopes, sizes, aliasing, uniformity and constant operands.
 pub fn check(program: &Program) -> Result<(), Invalid> {
+    check_shape(program)?;
+    let rule = "an operation has no result for a constant operand";
+    ensure(undefined_constants(program).is_empty(), rule).map_err(|rule| Invalid { place: "program".into(), rule })
+}
+
+/// Checks the rules that the interpreter and printers rely on: all but the one on constant operands.
+pub fn check_shape(program: &Program) -> Result<(), Invalid> {
     let at = |prefix: &'static str, index: usize| move |rule| Invalid { place: format!("{prefix}{index}"), rule };
     check_sizes(program).map_err(|rule| Invalid { place: "program".into(), rule })?;
     for (index, spec) in program.specs.iter().enumerate() {
@@ -43,8 +50,7 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
         aliasing::check(function, &program.functions, &mut touched).map_err(at("f", index))?;
         uniformity::check(program, index).map_err(at("f", index))?;
     }
-    let rule = "an operation has no result for a constant operand";
-    ensure(undefined_constants(program).is_empty(), rule).map_err(|rule| Invalid { place: "program".into(), rule })
+    Ok(())
 }
 
 /// The limits on a whole program, which the SPIR-V reader applies too.
@@ -200,6 +206,7 @@ impl Checker<'_> {
             }
             Stmt::Switch { selector, cases } => self.switch(selector, cases, jumps)?,
             Stmt::Loop { body, continuing, break_if } => {
+                ensure(jumps.returns, "a continuing block holds a loop")?;
                 self.scope(body, Jumps { breaks: true, continues: true, ..jumps }, None)?;
                 self.scope(continuing, Jumps { breaks: false, continues: false, returns: false }, break_if.as_ref())?;
             }

@@ -4,7 +4,7 @@ use super::code::{Code, Exit};
 use super::floats::{Cell, Floats};
 use super::memory::SharedCell;
 use super::{Fault, Stop, Undefined};
-use crate::ir::{Builtin, Leaves, Program, Site, Space};
+use crate::ir::{Leaves, Program, Site, Space};
 use crate::ops::formulas::Slot;
 use crate::set_bits;
 use rustc_hash::FxHashMap;
@@ -163,18 +163,10 @@ impl<'a, F: Floats> Machine<'a, F> {
 
     fn set_builtins(&mut self, first_local: u32) {
         let Program { workgroup_size: size, workgroup_count: count, .. } = *self.program;
-        let along =
-            |index: u32, extent: [u32; 3], axis: usize| index / extent[..axis].iter().product::<u32>() % extent[axis];
         for &(slot, builtin, axis) in &self.code.builtins {
-            let (range, group) = (self.range(slot), along(self.workgroup, count, axis));
+            let range = self.range(slot);
             for (local, bits) in (first_local..).zip(&mut self.bits[range]) {
-                *bits = u64::from(match builtin {
-                    Builtin::LocalIndex => local,
-                    Builtin::LocalId => along(local, size, axis),
-                    Builtin::GlobalId => group * size[axis] + along(local, size, axis),
-                    Builtin::WorkgroupId => group,
-                    Builtin::WorkgroupCount => count[axis],
-                });
+                *bits = builtin.value(axis, local, self.workgroup, size, count).into();
             }
         }
     }

@@ -134,7 +134,7 @@ impl<F: Floats> Machine<'_, F> {
                 outside |= 1 << lane;
                 index = indices[lane] % u64::from(length);
             }
-            results[lane] = bases[lane] + index * u64::from(stride);
+            results[lane] = bases[lane].wrapping_add(index * u64::from(stride));
         }
         let undefined = self.undefined_in(base) | self.undefined_in(index);
         let undefined = undefined | self.no_result(Undefined::OutOfBounds, outside & !undefined);

@@ -22,6 +22,19 @@ impl Builtin {
     pub fn ty(self) -> Type {
         Type::numeric(Scalar::U32, if self == Builtin::LocalIndex { 1 } else { 3 })
     }
+
+    /// One component of the value for an invocation, given its position in its workgroup and that workgroup's
+    /// in a dispatch of `count` workgroups of `size`.
+    pub fn value(self, axis: usize, local: u32, group: u32, size: [u32; 3], count: [u32; 3]) -> u32 {
+        let along = |index: u32, extent: [u32; 3]| index / extent[..axis].iter().product::<u32>() % extent[axis];
+        match self {
+            Builtin::LocalIndex => local,
+            Builtin::LocalId => along(local, size),
+            Builtin::GlobalId => along(group, count) * size[axis] + along(local, size),
+            Builtin::WorkgroupId => along(group, count),
+            Builtin::WorkgroupCount => count[axis],
+        }
+    }
 }
 
 /// An operation across a subgroup. It is defined only where its result does not depend on the subgroup's size.

@@ -67,7 +67,7 @@ impl Int {
 
     pub fn divide(self, a: u64, b: u64) -> Checked {
         let overflows = a == 1 << (self.width() - 1) && b == self.scalar.mask();
-        let divisor = if b == 0 { 1 } else { self.signed(b) };
+        let divisor = Some(self.signed(b)).filter(|&divisor| divisor != 0).unwrap_or(1);
         Checked(self.signed(a).wrapping_div(divisor) as u64, b != 0 && !overflows)
     }
 
