@@ -314,7 +314,7 @@ fn endings() -> Vec<Format> {
         ),
         signal(
             &["signal SIG", "d with signal", "by signal", "of signal", "l signal", "to signal", "(signal: ", "stop reason"],
-            r"(?:received|terminated with|terminated by|killed by|default action of|died with|[Ff]atal|due to) signal(?: SIG(?:SEGV|ABRT|BUS|FPE|ILL|TRAP)| (?:4|5|6|7|8|11)\b| \(use)|\(signal: (?:4|5|6|7|8|11),|stop reason = (?:EXC_BAD|signal SIG(?:SEGV|ABRT|BUS|FPE|ILL))",
+            r"(?:received|terminated with|[Tt]erminated by|killed by|default action of|died with|[Ff]atal|due to) signal(?: SIG(?:SEGV|ABRT|BUS|FPE|ILL|TRAP)| (?:4|5|6|7|8|11)\b| \(use)|\(signal: (?:4|5|6|7|8|11),|stop reason = (?:EXC_BAD|signal SIG(?:SEGV|ABRT|BUS|FPE|ILL))",
         ),
         // What shells and build tools print.
         signal(
@@ -334,7 +334,9 @@ fn endings() -> Vec<Format> {
             r"[Ee]xit (?:[Cc]ode|status):? (?:13[24569]|-11|-6|0x[cC]0000\w{3}|-10737\d{5}|32212\d{5})\b|STATUS_(?:ACCESS_VIOLATION|STACK_)",
         )
         .ranked(Rank::Summary),
-        signal(&["#0 ", "tack backtrace:"], r"^#0 +(?:0x[[:xdigit:]]+ |[\w:]+ \()|^stack backtrace:").ranked(Rank::Summary),
+        // A handler prints its trace before the shell names the signal.
+        signal(&["#0 ", ")[0x"], r"^#0 +(?:0x[[:xdigit:]]+ |[\w:]+ \()|^[^ (]+\([^ )]*\)\[0x[[:xdigit:]]+\]$"),
+        signal(&["stack backtrace:"], r"^stack backtrace:").ranked(Rank::Summary),
     ]
 }
 
