@@ -11,6 +11,7 @@
 //! Passes (`source`, `ssa`, `plain`) only describe edits. `search` decides which of them is worth a test.
 
 mod codec;
+mod confine;
 mod edit;
 mod includes;
 mod language;
@@ -23,6 +24,7 @@ mod size;
 mod source;
 mod ssa;
 
+pub use confine::confine_writes;
 pub use includes::included_files;
 pub use language::Language;
 

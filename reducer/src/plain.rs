@@ -19,12 +19,7 @@ pub struct Plain;
 impl Passes for Plain {
     fn shrink(&mut self, out: &mut Proposals) {
         let tokens = Tokens::of(out.text, Lexicon::Plain);
-        delete_lines(out.whole(), out);
-        edit_brackets(&tokens, out);
-        let spans: Vec<Span> = tokens.list.iter().map(|token| token.span).collect();
-        for chunk in out.chunks(&spans, |span| *span) {
-            out.offer(TOKEN_RUNS, Edits::deleting([chunk[0].to(chunk[chunk.len() - 1])]));
-        }
+        cut(&tokens, out.whole(), out);
         if out.wants_details() {
             delete_mentions(&tokens, out);
             delete_tokens(&tokens, out);
@@ -50,9 +45,31 @@ fn lines(within: Span, text: &str) -> Vec<Span> {
     within.of(text).split_inclusive('\n').map(next_line).collect()
 }
 
-pub fn delete_lines(within: Span, out: &mut Proposals) {
-    for chunk in out.chunks(&lines(within, out.text), |line| *line) {
-        out.offer(LINES, Edits::deleting([chunk[0].to(chunk[chunk.len() - 1])]));
+/// The passes that scale to any size. `tokens` are those `within` a part of the text.
+pub fn cut(tokens: &Tokens, within: Span, out: &mut Proposals) {
+    delete_runs(&lines(within, out.text), LINES, out);
+    edit_brackets(tokens, out);
+    halve_nesting(tokens, out);
+    delete_runs(&tokens.list.iter().map(|token| token.span).collect::<Vec<_>>(), TOKEN_RUNS, out);
+}
+
+/// Unwrapping one level at a time would take a test for each.
+fn halve_nesting(tokens: &Tokens, out: &mut Proposals) {
+    let mut open: Vec<Span> = Vec::new();
+    for group in
+        tokens.all().filter(|&index| tokens.inside(index).is_some()).map(|index| tokens.span(tokens.unit(index)))
+    {
+        while open.pop_if(|outer| outer.end <= group.start).is_some() {}
+        if open.len() >= 4 && open.len().is_power_of_two() && out.is_worth(open[open.len() / 2]) {
+            out.offer(UNWRAP, Edits::replacing(open[open.len() / 2], pieces![group]));
+        }
+        open.push(group);
+    }
+}
+
+fn delete_runs(spans: &[Span], pass: Pass, out: &mut Proposals) {
+    for chunk in out.chunks(spans, |span| *span) {
+        out.offer(pass, Edits::deleting([chunk[0].to(chunk[chunk.len() - 1])]));
     }
 }
 
@@ -75,7 +92,7 @@ fn levels(tokens: &Tokens) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Deletes statements and list items, and replaces a statement or a group by what it encloses.
-pub fn edit_brackets(tokens: &Tokens, out: &mut Proposals) {
+fn edit_brackets(tokens: &Tokens, out: &mut Proposals) {
     // Deep nesting makes every level large, so a coarse round samples them.
     let large: Vec<_> = levels(tokens).filter(|level| out.is_worth(tokens.span(level.clone()))).collect();
     let step = if out.wants_details() { 1 } else { large.len().div_ceil(256).max(1) };
@@ -96,7 +113,7 @@ pub fn edit_brackets(tokens: &Tokens, out: &mut Proposals) {
     }
 }
 
-pub fn delete_comma_items(tokens: &Tokens, level: Range<usize>, pass: Pass, out: &mut Proposals) {
+fn delete_comma_items(tokens: &Tokens, level: Range<usize>, pass: Pass, out: &mut Proposals) {
     let items: Vec<Span> = tokens.comma_items(level).into_iter().map(|item| tokens.span(item)).collect();
     let indices: Vec<usize> = (0..items.len()).collect();
     for chunk in out.chunks(&indices, |&index| items[index]) {

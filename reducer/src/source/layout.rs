@@ -86,5 +86,10 @@ fn has_space_between(previous: Node, leaf: Node, tree: &Tree) -> bool {
     if ["(", "["].contains(&before) || [")", "]", ",", ";"].contains(&after) || (before, after) == ("{", "}") {
         return false;
     }
-    would_fuse || before == "," || is_infix(previous) || is_infix(leaf) || !gap(previous, leaf, tree).is_empty()
+    would_fuse
+        || (after == "{" && leaf.parent().is(Role::Statements))
+        || before == ","
+        || is_infix(previous)
+        || is_infix(leaf)
+        || !gap(previous, leaf, tree).is_empty()
 }

@@ -48,8 +48,7 @@ impl Passes for Source {
         let tree = self.parser.parse(out.text);
         passes::propose(&Program::new(&tree), out);
         for &span in &tree.unparsed {
-            plain::delete_lines(span, out);
-            plain::edit_brackets(&Tokens::new(out.text, span, self.lexicon()), out);
+            plain::cut(&Tokens::new(out.text, span, self.lexicon()), span, out);
         }
         if out.is_endgame() {
             self.errors = if tree.unparsed.is_empty() { 0 } else { self.parser.count_errors(out.text) };
