@@ -16,6 +16,7 @@ mod ir;
 mod layout;
 pub mod limits;
 mod ops;
+pub mod scalar;
 pub mod spirv;
 pub mod text;
 
