@@ -1,6 +1,11 @@
 //! The command line: one module for each command, each a thin layer on the library.
 
+mod doctor;
+mod fuzz;
+mod generate;
+mod options;
 mod reduce;
+mod run;
 mod triage;
 
 use clap::{Parser, Subcommand};
@@ -18,6 +23,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Test compilers on random programs, and keep what fails as minimized findings
+    Fuzz(fuzz::Arguments),
+    /// Write one random program
+    Gen(generate::Arguments),
+    /// Run one program on several pipelines, and show their results side by side
+    Run(run::Arguments),
+    /// Say which compilers and devices are usable, and how to get the rest
+    Doctor(doctor::Arguments),
     #[command(flatten)]
     Reduce(reduce::Command),
     #[command(flatten)]
@@ -26,7 +39,12 @@ enum Command {
 
 /// Runs the command that the process arguments name.
 pub fn main() -> ExitCode {
+    diverge_targets::worker::serve_if_asked();
     let result = match Cli::parse().command {
+        Command::Fuzz(arguments) => fuzz::run(arguments),
+        Command::Gen(arguments) => generate::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Reduce(command) => command.run(),
         Command::Triage(command) => command.run(),
     };

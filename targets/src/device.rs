@@ -24,7 +24,8 @@ pub struct Device {
     pub lacks: Vec<String>,
     /// Whether it is declared to run only when `--target` names it. Hardware does so in any case.
     pub named_only: bool,
-    pub(crate) configured: bool,
+    /// Whether the configuration file mentions it.
+    pub configured: bool,
     /// `None` for the interpreter.
     pub(crate) driver: Option<Driver>,
 }

@@ -35,9 +35,12 @@ pub struct DeviceStep {
 }
 
 impl Pipeline {
-    /// Whether its input may be unstructured SPIR-V. Only the first stage sees the input.
+    /// Whether its input may be unstructured SPIR-V: every part takes that, up to a stage that structurizes it.
     pub fn takes_unstructured(&self) -> bool {
-        self.steps.first().is_some_and(|step| step.stage.unstructured)
+        match self.steps.iter().find(|step| step.stage.structurizes || !step.stage.unstructured) {
+            Some(step) => step.stage.unstructured,
+            None => self.device.as_ref().is_none_or(|step| step.device.is_interpreter()),
+        }
     }
 
     /// The features that any of its parts lacks, possibly with repeats.
@@ -56,6 +59,15 @@ impl Step {
             _ => vec![word.clone()],
         };
         self.level.flags.iter().flat_map(expand).collect()
+    }
+
+    /// Whether the level could have given this word, or bisecting its passes could. Words that were read from a
+    /// finding must pass this, since a flag can make a compiler write anywhere.
+    pub fn offers(&self, word: &str) -> bool {
+        let mut pool = self.stage.pass_pool.iter().flat_map(|entry| entry.split_whitespace());
+        let own = self.level.flags.iter().cloned();
+        pool.any(|offered| offered == word)
+            || own.chain(self.stage.passes(&self.level.flags).into_iter().flatten()).any(|offered| offered == word)
     }
 }
 

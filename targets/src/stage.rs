@@ -19,6 +19,8 @@ pub struct Stage {
     pub output: Option<Format>,
     /// Whether it also reads SPIR-V whose control flow is not structured.
     pub unstructured: bool,
+    /// Whether what it makes of such SPIR-V is structured.
+    pub structurizes: bool,
     /// Its levels. A stage that declares none has one, called `default`.
     pub levels: Vec<Level>,
     /// The limits on one call.
@@ -29,7 +31,8 @@ pub struct Stage {
     pub lacks: Vec<String>,
     /// Whether it runs only when `--target` names it.
     pub named_only: bool,
-    pub(crate) configured: bool,
+    /// Whether the configuration file mentions it.
+    pub configured: bool,
     pub(crate) pass_pool: Vec<String>,
     /// Lower-case texts that mark a refusal as a stated limitation.
     pub(crate) unsupported: Vec<String>,

@@ -41,6 +41,7 @@ table!(StageConfig {
     input: Format,
     output: Format,
     unstructured: bool,
+    structurizes: bool,
     command: Vec<String>,
     linked: Library,
     levels: IndexMap<String, Vec<String>>,

@@ -104,6 +104,7 @@ pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<
         input,
         output: config.output,
         unstructured: config.unstructured.unwrap_or(false),
+        structurizes: config.structurizes.unwrap_or(false),
         levels: levels.into_iter().map(|(name, flags)| Level { name, flags }).collect(),
         limits: limits(config.timeout, config.memory),
         validate: config.validate.unwrap_or_default(),

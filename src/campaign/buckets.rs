@@ -1,0 +1,137 @@
+//! The bugs known so far, and the combinations of features that lead to each.
+
+use super::schedule::Lane;
+use crate::oracle::Failure;
+use crate::suspect::Suspect;
+use diverge_triage::{Finding, Kind};
+use std::sync::Arc;
+
+/// A hit closes this much of the gap to always avoiding its trigger.
+const PRESSURE_OF_A_HIT: f64 = 0.2;
+/// Each program eases it a little, so that a combination is never given up for good.
+const EASING: f64 = 0.9998;
+
+/// The features of one minimized case of a bucket.
+pub(super) struct Trigger {
+    family: String,
+    features: Arc<[String]>,
+    /// The share of programs that avoid the combination.
+    pressure: f64,
+}
+
+pub(super) struct Bucket {
+    pub id: String,
+    pub stage: String,
+    pub kind: Kind,
+    pub pass: Option<String>,
+    /// What a wrong result needs. It is `None` until a case has been minimized.
+    pub features: Option<Vec<String>>,
+    /// The cases that have been taken up for minimizing.
+    pub investigations: u32,
+    first_seen_seconds: f64,
+    triggers: Vec<Trigger>,
+}
+
+#[derive(Default)]
+pub(super) struct Buckets(Vec<Bucket>);
+
+pub(super) fn is_subset(part: &[String], whole: &[String]) -> bool {
+    part.iter().all(|feature| whole.contains(feature))
+}
+
+impl Bucket {
+    /// Makes the generator avoid more often a known way to this bug that `features` holds. Returns whether there is one.
+    pub fn press(&mut self, features: &[String]) -> bool {
+        let found = self.triggers.iter_mut().find(|trigger| is_subset(&trigger.features, features));
+        found.map(|trigger| trigger.pressure += (1.0 - trigger.pressure) * PRESSURE_OF_A_HIT).is_some()
+    }
+
+    fn steers(&self, lane: &Lane) -> bool {
+        lane.parts().any(|part| part == self.stage)
+    }
+}
+
+impl Buckets {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn get(&mut self, id: &str) -> Option<&mut Bucket> {
+        self.0.iter_mut().find(|bucket| bucket.id == id)
+    }
+
+    pub fn first_seen(&mut self, id: &str) -> Option<f64> {
+        self.get(id).map(|bucket| bucket.first_seen_seconds)
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        self.0.retain(|bucket| bucket.id != id);
+    }
+
+    pub fn of_stage<'a>(&'a self, stage: &'a str) -> impl Iterator<Item = &'a Bucket> {
+        self.0.iter().filter(move |bucket| bucket.stage == stage)
+    }
+
+    pub fn like<'a>(&'a self, failure: &'a Failure) -> impl Iterator<Item = &'a Bucket> {
+        self.of_stage(&failure.stage).filter(|bucket| bucket.kind == failure.kind)
+    }
+
+    /// The bucket of a minimized wrong result: one with the same pass, whose features all show in it or hold all of its.
+    pub fn home_of(&self, suspect: &Suspect) -> Option<String> {
+        let is_related =
+            |known: &Vec<String>| is_subset(known, &suspect.features) || is_subset(&suspect.features, known);
+        let related = self
+            .like(&suspect.failure)
+            .filter(|bucket| bucket.pass == suspect.failure.pass && bucket.features.as_ref().is_some_and(is_related));
+        let distance = |bucket: &&Bucket| bucket.features.as_ref().map_or(0, Vec::len).abs_diff(suspect.features.len());
+        related
+            .min_by_key(distance)
+            .filter(|_| suspect.failure.kind == Kind::WrongResult)
+            .map(|bucket| bucket.id.clone())
+    }
+
+    /// Takes note of a stored finding, and returns whether its bucket is new.
+    pub fn learn(&mut self, finding: &Finding) -> bool {
+        let is_new = self.get(&finding.bucket).is_none();
+        if is_new {
+            let Finding { bucket, stage, kind, pass, first_seen_seconds, .. } = finding.clone();
+            self.0.push(Bucket {
+                id: bucket,
+                stage,
+                kind,
+                pass,
+                features: None,
+                investigations: 1,
+                first_seen_seconds,
+                triggers: Vec::new(),
+            });
+        }
+        if let Some(bucket) = self.get(&finding.bucket).filter(|_| finding.minimized) {
+            if bucket.features.as_ref().is_none_or(|known| finding.features.len() < known.len()) {
+                (bucket.features, bucket.pass) = (Some(finding.features.clone()), finding.pass.clone());
+            }
+            let family = Suspect::family_of(finding).unwrap_or_default().to_owned();
+            bucket.triggers.retain(|known| known.family != family || !is_subset(&finding.features, &known.features));
+            bucket.triggers.push(Trigger { family, features: finding.features.clone().into(), pressure: 0.5 });
+        }
+        is_new
+    }
+
+    /// Draws the combinations that the next program of a lane is to avoid.
+    pub fn draw_avoided(&mut self, lane: &Lane, random: &mut fastrand::Rng) -> Vec<Arc<[String]>> {
+        let triggers = self.0.iter_mut().filter(|bucket| bucket.steers(lane)).flat_map(|bucket| &mut bucket.triggers);
+        let draw = |trigger: &mut Trigger| {
+            trigger.pressure *= EASING;
+            (random.f64() < trigger.pressure).then(|| trigger.features.clone())
+        };
+        triggers.filter(|trigger| trigger.family == lane.family.name()).filter_map(draw).collect()
+    }
+
+    pub fn triggers_of(&self, lane: &Lane) -> Vec<(String, Vec<String>)> {
+        let own = |bucket: &'_ Bucket| -> Vec<(String, Vec<String>)> {
+            let triggers = bucket.triggers.iter().filter(|trigger| trigger.family == lane.family.name());
+            triggers.map(|trigger| (bucket.id.clone(), trigger.features.to_vec())).collect()
+        };
+        self.0.iter().filter(|bucket| bucket.steers(lane)).flat_map(own).collect()
+    }
+}

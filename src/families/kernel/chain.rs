@@ -1,0 +1,92 @@
+//! Takes a shader through a pipeline. Each stage's output is judged before the next stage sees it, so that
+//! the blame falls on the first one that misbehaves, and no driver is given a program that never ends.
+
+use super::compare;
+use super::shader::{Contents, Shader};
+use crate::oracle::{Culprit, Lab, Route, Verdict};
+use diverge_kernel::interp::{Stop, Undefined};
+use diverge_kernel::spirv::ReadError;
+use diverge_targets::{DeviceStep, Outcome, Stage};
+use diverge_triage::Kind;
+use std::borrow::Cow;
+
+impl Shader {
+    pub fn test(&self, route: &Route, lab: &mut Lab) -> Verdict {
+        let steps = &route.pipeline.steps;
+        let driver = route.pipeline.device.as_ref().filter(|step| !step.device.is_interpreter());
+        let (mut module, mut verdict) = (Cow::Borrowed(&self.module[..]), Verdict::Compiled);
+        let mut is_structured = !self.is_unstructured;
+        for (position, (step, flags)) in steps.iter().zip(&route.flags).enumerate() {
+            let culprit = Culprit { name: &step.stage.name, position };
+            module = match culprit.accept(lab.compile(&step.stage, flags, &module)) {
+                Ok(_) if step.stage.output.is_none() => return Verdict::Compiled,
+                Ok(output) => output.into(),
+                Err(verdict) => return verdict,
+            };
+            is_structured |= step.stage.structurizes;
+            let goes_on = position + 1 < steps.len() || driver.is_some();
+            verdict = self.judge_output(&module, culprit, is_structured.then_some(&step.stage), goes_on, lab);
+            if !matches!(verdict, Verdict::Agreed(_) | Verdict::Compiled) {
+                return verdict;
+            }
+        }
+        driver.map_or(verdict, |driver| self.run_on(driver, &module, steps.len(), lab))
+    }
+
+    /// Judges a stage's output on the interpreter. `validated` is the stage, if its output must be valid Vulkan.
+    fn judge_output(
+        &self,
+        output: &[u8],
+        culprit: Culprit,
+        validated: Option<&Stage>,
+        goes_on: bool,
+        lab: &mut Lab,
+    ) -> Verdict {
+        let verdict = self.interpret_output(output, culprit, lab.lists_values);
+        let is_suspect = !matches!(verdict, Verdict::Agreed(_) | Verdict::Compiled);
+        let stage = validated.filter(|_| is_suspect || goes_on || lab.validates_everything);
+        match (stage.and_then(|stage| lab.validate(output, &stage.validate)), verdict) {
+            (Some(Outcome::Rejected { log, .. }), _) => culprit.complaint(Kind::InvalidOutput, log),
+            (Some(Outcome::Interrupted { reason }), _) => Verdict::Interrupted(reason),
+            (Some(Outcome::Done(())), Verdict::Failed(failure)) if failure.kind == Kind::InvalidOutput => {
+                Verdict::Skipped(format!("our reader refuses output that spirv-val takes: {}", failure.message))
+            }
+            (_, verdict) => verdict,
+        }
+    }
+
+    fn interpret_output(&self, output: &[u8], culprit: Culprit, lists_values: bool) -> Verdict {
+        let (lifted, expected) = match (self.lift(output), &self.expected) {
+            (Err(ReadError::Invalid(problem)), _) => return culprit.complaint(Kind::InvalidOutput, problem),
+            (Err(unsupported), _) => return Verdict::Skipped(unsupported.to_string()),
+            (Ok(_), None) => return Verdict::Compiled,
+            (Ok(lifted), Some(expected)) => (lifted, expected),
+        };
+        match self.interpret(&lifted, expected) {
+            Ok(contents) => compare::verdict(self, expected, &contents, culprit, lists_values),
+            Err(Stop::Limit(limit)) => Verdict::Skipped(limit.into()),
+            // The interpreter brings lanes together only where structured flow does.
+            Err(Stop::Undefined(faults)) if faults[0].kind == Undefined::DivergentBarrier => {
+                Verdict::Skipped("the output's lanes reach a barrier apart".into())
+            }
+            Err(Stop::OutOfFuel) => culprit.failure(Kind::WrongResult, "the output never finishes").into(),
+            Err(Stop::Undefined(faults)) => {
+                let failure = culprit.failure(Kind::WrongResult, format!("in the output, {}", faults[0].kind));
+                crate::oracle::Failure { invocation: faults[0].invocation, ..failure }.into()
+            }
+        }
+    }
+
+    /// Runs this shader, or what was compiled from it, on a driver.
+    pub(super) fn run_on(&self, driver: &DeviceStep, module: &[u8], position: usize, lab: &mut Lab) -> Verdict {
+        let Some(expected) = &self.expected else { return Verdict::Skipped("the program never ends".into()) };
+        let culprit = Culprit { name: &driver.device.name, position };
+        match culprit.accept(lab.runner.dispatch(&driver.device, &driver.level, &self.dispatch(module))) {
+            Ok(buffers) => {
+                let contents: Vec<Contents> = buffers.into_iter().map(Into::into).collect();
+                compare::verdict(self, expected, &contents, culprit, lab.lists_values)
+            }
+            Err(verdict) => verdict,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The kinds of program that diverge generates. The campaign knows them only through these two traits.
+
+pub mod kernel;
+
+use crate::oracle::{Failure, Lab, Route, Verdict};
+use anyhow::Context;
+use arbitrary::Unstructured;
+use diverge_targets::Pipeline;
+use diverge_triage::Attachment;
+use diverge_triage::finding::{Condition, Graph};
+use std::sync::Arc;
+
+/// Every family, in the order in which `--kind` lists them.
+pub static ALL: &[&dyn Family] = &[&kernel::SHADERS, &kernel::GRAPHS];
+
+/// What a generator is to leave out, by the names of features.
+#[derive(Clone, Copy, Default)]
+pub struct Withheld<'a> {
+    /// Features that the pipeline does not support.
+    pub lacking: &'a [String],
+    /// Combinations that lead to known bugs. Leaving out any one feature of each is enough.
+    pub avoided: &'a [&'a [String]],
+}
+
+pub trait Family: Sync {
+    /// Its name in `--kind`.
+    fn name(&self) -> &'static str;
+
+    /// Whether its cases can go through this pipeline.
+    fn suits(&self, pipeline: &Pipeline) -> bool;
+
+    fn has_feature(&self, name: &str) -> bool;
+
+    /// The features that the pipeline's stages and device do not support, declared or found out.
+    fn lacking(&self, pipeline: &Pipeline) -> Vec<String>;
+
+    /// Every byte string gives a valid case.
+    fn generate(&self, bytes: &mut Unstructured, withheld: Withheld) -> Arc<dyn Case>;
+
+    /// Reads what [`Case::text`] wrote, or returns `None` for text that is of another family.
+    fn parse(&self, text: &str) -> Option<anyhow::Result<Arc<dyn Case>>>;
+}
+
+/// Says whether a smaller case still fails, or `None` to end the search.
+pub type StillFails<'a> = &'a mut dyn FnMut(&dyn Case) -> Option<bool>;
+
+/// One program with its inputs and the results that it may have.
+pub trait Case: Send + Sync {
+    fn family(&self) -> &'static dyn Family;
+
+    /// The stored form, from which a finding replays.
+    fn text(&self) -> String;
+
+    /// The case in one of the formats of `gen --emit`, or `None` if it has no such form.
+    fn emit(&self, format: &str) -> Option<Vec<u8>>;
+
+    fn test(&self, route: &Route, lab: &mut Lab) -> Verdict;
+
+    /// The smallest defined case that the search finds. It is this one if nothing smaller fails.
+    fn shrink(&self, failure: &Failure, still_fails: StillFails) -> Arc<dyn Case>;
+
+    fn features(&self) -> Vec<String>;
+
+    /// The case with one feature taken out as far as it can be, or `None` if nothing valid is left.
+    fn without(&self, feature: &str) -> Option<Arc<dyn Case>>;
+
+    /// Asks judges that are independent of ours about a failure, and returns what they say.
+    /// An error is their reason to think that the fault is diverge's own, and keeps it from being reported.
+    fn cross_check(&self, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String>;
+
+    /// What a maintainer needs to see the failure. This runs nothing.
+    fn reproducer(&self, route: &Route, failure: &Failure, lab: &Lab) -> Reproducer;
+}
+
+#[derive(Default)]
+pub struct Reproducer {
+    /// The input in the compiler's own language.
+    pub source: Attachment,
+    pub extra: Vec<Attachment>,
+    /// Commands that show the failure with only the compiler's tools, where there are such.
+    pub commands: Vec<Vec<String>>,
+    pub graph: Option<Graph>,
+}
+
+/// The family with this name, in any letter case.
+pub fn named(name: &str) -> anyhow::Result<&'static dyn Family> {
+    let names = || ALL.iter().map(|family| family.name()).collect::<Vec<_>>().join(", ");
+    let family = ALL.iter().find(|family| family.name().eq_ignore_ascii_case(name));
+    family.copied().with_context(|| format!("there is no kind `{name}`; there are {}", names()))
+}
+
+/// Reads a stored case of any family.
+pub fn parse(bytes: &[u8]) -> anyhow::Result<Arc<dyn Case>> {
+    let text = String::from_utf8_lossy(bytes);
+    ALL.iter().find_map(|family| family.parse(&text)).context("this is not a program that diverge wrote")?
+}
+
+/// The case that `fuzz` generates for a program's seed.
+pub fn generate(family: &dyn Family, seed: u64, withheld: Withheld) -> Arc<dyn Case> {
+    family.generate(&mut Unstructured::new(&diverge_generators::entropy(seed)), withheld)
+}

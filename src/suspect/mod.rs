@@ -1,0 +1,239 @@
+//! A case that failed once, on its way to being a finding: confirmed, minimized and told apart from other bugs.
+
+mod record;
+
+use crate::families::Case;
+use crate::oracle::{Failure, Lab, Route, Status, Verdict};
+use diverge_triage::finding::{Condition, Reproduction};
+use diverge_triage::{Kind, hang_key};
+use std::sync::Arc;
+use std::time::Instant;
+
+/// A failure that shows this many times in a row is taken to show always.
+const STEADY_RUNS: u32 = 3;
+/// The runs from which the rate of a failure that does not is taken.
+const FLAKY_RUNS: u32 = 40;
+const CONFIRMING_TIME_SCALE: f64 = 2.0;
+/// Every step towards a smaller hang waits out the limit, so reduction works with a short one.
+const REDUCING_TIME_SCALE: f64 = 0.05;
+
+#[derive(Clone)]
+pub struct Suspect {
+    /// The smallest failing case so far.
+    pub case: Arc<dyn Case>,
+    pub original: Arc<dyn Case>,
+    pub route: Route,
+    pub failure: Failure,
+    pub seed: Option<u64>,
+    /// Only for a failure that does not show every time.
+    pub rate: Option<Reproduction>,
+    pub is_confirmed: bool,
+    pub is_minimized: bool,
+    /// The features without which the failure vanishes, once it is minimized.
+    pub features: Vec<String>,
+    pub conditions: Vec<Condition>,
+}
+
+/// Why an investigation gave nothing to report.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// The failure did not show again.
+    Vanished,
+    /// An independent judge says that the fault may be ours.
+    Disputed(String),
+    /// Time ran out. The suspect keeps what was reached.
+    Interrupted,
+}
+
+impl Suspect {
+    pub fn new(case: Arc<dyn Case>, route: Route, failure: Failure, seed: Option<u64>) -> Suspect {
+        let (features, conditions) = (Vec::new(), Vec::new());
+        Suspect {
+            original: case.clone(),
+            case,
+            route,
+            failure,
+            seed,
+            rate: None,
+            is_confirmed: false,
+            is_minimized: false,
+            features,
+            conditions,
+        }
+    }
+
+    /// How many runs it takes to be fairly sure that the failure is gone.
+    fn runs_needed(&self) -> u32 {
+        self.rate.map_or(1, |rate| (3 * rate.attempts / rate.failures.max(1)).min(FLAKY_RUNS))
+    }
+
+    /// Runs a case as often as the failure's rate requires, and gives the verdict that says most about it.
+    pub fn retry(&self, case: &dyn Case, route: &Route, lab: &mut Lab) -> Verdict {
+        lab.validates_everything = self.failure.kind == Kind::InvalidOutput;
+        let mut verdict = case.test(route, lab);
+        for _ in 1..self.runs_needed() {
+            if verdict.status(&self.failure) != Status::Fixed {
+                break;
+            }
+            verdict = case.test(route, lab);
+        }
+        verdict
+    }
+
+    fn failure_in(&self, verdict: Verdict) -> Result<Option<Failure>, Setback> {
+        match verdict {
+            Verdict::Failed(failure) if failure.matches(&self.failure) => Ok(Some(*failure)),
+            Verdict::Interrupted(_) => Err(Setback::Interrupted),
+            _ => Ok(None),
+        }
+    }
+
+    /// Runs the case again in a fresh process, a hang with a longer limit, and asks for second opinions.
+    pub fn confirm(&mut self, lab: &mut Lab) -> Result<(), Setback> {
+        let is_hang = self.failure.kind == Kind::Hang;
+        lab.runner.restart();
+        lab.runner.set_time_scale(if is_hang { CONFIRMING_TIME_SCALE } else { 1.0 });
+        lab.validates_everything = true;
+        let (mut rate, mut latest) = (Reproduction { failures: 0, attempts: 0 }, None);
+        while rate.attempts
+            < if is_hang {
+                1
+            } else if rate.failures == rate.attempts {
+                STEADY_RUNS
+            } else {
+                FLAKY_RUNS
+            }
+        {
+            let failure = self.failure_in(self.case.test(&self.route, lab))?;
+            rate = Reproduction { failures: rate.failures + u32::from(failure.is_some()), attempts: rate.attempts + 1 };
+            latest = failure.or(latest);
+        }
+        lab.runner.set_time_scale(1.0);
+        let mut latest = latest.ok_or(Setback::Vanished)?;
+        if is_hang {
+            // Only the functions that both samples have can hold the endless loop.
+            latest.frames.retain(|function| self.failure.frames.is_empty() || self.failure.frames.contains(function));
+        }
+        self.failure = Failure { pass: latest.pass.clone().or(self.failure.pass.take()), ..latest };
+        self.rate = Some(rate).filter(|rate| rate.failures < rate.attempts).or(self.rate);
+        self.conditions = self.case.cross_check(&self.route, &self.failure, lab).map_err(Setback::Disputed)?;
+        self.is_confirmed = !lab.runner.is_cancelled();
+        if self.is_confirmed { Ok(()) } else { Err(Setback::Interrupted) }
+    }
+
+    /// Cuts down the pass list and the case, confirms the result, and finds the features that it needs.
+    /// It stops at `until`, and can then be called again.
+    pub fn minimize(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
+        let before = self.clone();
+        lab.runner.set_time_scale(if self.failure.kind == Kind::Hang { REDUCING_TIME_SCALE } else { 1.0 });
+        let reduced = self.reduce(lab, until);
+        if reduced.is_err() && self.failure.kind == Kind::Hang {
+            // Under the short limit, a slow compilation passes for a hang.
+            self.is_confirmed = false;
+        }
+        reduced?;
+        let is_flaky = self.rate.is_some();
+        match self.confirm(lab) {
+            Err(Setback::Vanished) if !is_flaky => *self = before,
+            Ok(()) | Err(Setback::Vanished) => {}
+            Err(setback) => return Err(setback),
+        }
+        self.is_minimized = true;
+        Ok(())
+    }
+
+    fn reduce(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
+        self.bisect_passes(lab)?;
+        loop {
+            let (mut latest, mut is_cut_short) = (None, false);
+            let case = self.case.shrink(&self.failure, &mut |case| {
+                let failure =
+                    self.failure_in(self.retry(case, &self.route, lab)).ok().filter(|_| Instant::now() < until);
+                is_cut_short = failure.is_none();
+                failure.map(|failure| failure.map(|failure| latest = Some(failure)).is_some())
+            });
+            self.case = case;
+            self.adopt(latest);
+            if is_cut_short {
+                return Err(Setback::Interrupted);
+            }
+            // A smaller case may need fewer passes, and those may let it shrink again.
+            if !self.bisect_passes(lab)? {
+                break;
+            }
+        }
+        self.features = self.needed_features(lab)?;
+        Ok(())
+    }
+
+    fn adopt(&mut self, failure: Option<Failure>) {
+        if let Some(failure) = failure {
+            self.failure = Failure { pass: failure.pass.clone().or(self.failure.pass.take()), ..failure };
+        }
+    }
+
+    /// Drops the passes that the failure does not need, and blames the last one left. Returns whether any went.
+    fn bisect_passes(&mut self, lab: &mut Lab) -> Result<bool, Setback> {
+        let position = self.failure.position;
+        let Some(mut passes) = self.route.passes(position) else { return Ok(false) };
+        let (count, mut length) = (passes.len(), passes.len().div_ceil(2));
+        while length > 0 {
+            let mut end = passes.len();
+            while end > 0 {
+                let start = end.saturating_sub(length);
+                let route = self.route.with_flags(position, [&passes[..start], &passes[end..]].concat());
+                if let Some(failure) = self.failure_in(self.retry(&*self.case, &route, lab))? {
+                    (passes, self.route) = (route.flags[position].clone(), route);
+                    self.adopt(Some(failure));
+                }
+                end = start;
+            }
+            length /= 2;
+        }
+        self.failure.pass = passes.last().cloned().or(self.failure.pass.take());
+        Ok(passes.len() < count)
+    }
+
+    fn needed_features(&self, lab: &mut Lab) -> Result<Vec<String>, Setback> {
+        let mut needed = Vec::new();
+        for feature in self.case.features() {
+            let free_of_it = self.case.without(&feature).filter(|case| !case.features().contains(&feature));
+            let verdict = free_of_it.map(|case| self.retry(&*case, &self.route, lab));
+            if verdict.map(|verdict| self.failure_in(verdict)).transpose()?.flatten().is_none() {
+                needed.push(feature);
+            }
+        }
+        Ok(needed)
+    }
+
+    /// Whether the failure goes away without the pass, and without each one of the features.
+    pub fn is_cured_without(&self, pass: Option<&str>, features: &[String], lab: &mut Lab) -> bool {
+        let mut is_cured =
+            |case: &dyn Case, route: &Route| self.retry(case, route, lab).status(&self.failure) == Status::Fixed;
+        let position = self.failure.position;
+        let needs_pass = |pass: &str| {
+            let others =
+                self.route.passes(position).map(|passes| passes.into_iter().filter(|other| other != pass).collect());
+            others.is_some_and(|others| is_cured(&*self.case, &self.route.with_flags(position, others)))
+        };
+        pass.is_none_or(needs_pass)
+            && features
+                .iter()
+                .all(|feature| self.case.without(feature).is_some_and(|case| is_cured(&*case, &self.route)))
+    }
+
+    /// What tells this bug from others of its kind and stage.
+    pub fn key(&self) -> String {
+        let Failure { kind, pass, frames, key, .. } = &self.failure;
+        match kind {
+            _ if self.failure.needs_sorting() && !self.is_minimized => "unsorted".into(),
+            Kind::WrongResult => format!("{} {}", pass.as_deref().unwrap_or_default(), self.features.join(" ")),
+            Kind::Hang => hang_key(pass.as_deref(), std::slice::from_ref(frames)),
+            _ => key.clone(),
+        }
+    }
+
+    pub fn bucket(&self) -> String {
+        diverge_triage::bucket_id(&self.failure.stage, self.failure.kind, &self.key())
+    }
+}
