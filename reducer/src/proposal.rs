@@ -115,10 +115,10 @@ impl<'a> Proposals<'a> {
             bytes += more_bytes as isize;
         }
         let atoms_saved = self.atoms.count() as isize - atoms;
-        if atoms_saved >= 0 || pass.is_detour {
+        let bytes_saved = self.text.len() as isize - bytes;
+        if (atoms_saved >= 0 || pass.is_detour) && (self.wants_details() || bytes_saved >= self.floor as isize / 4) {
             let lost = lost_spans(&pieces, self.text.len()).into_iter().map(|span| self.atoms.within(span));
             let lost = lost.filter(|atoms| !atoms.is_empty()).collect();
-            let bytes_saved = self.text.len() as isize - bytes;
             self.candidates.push(Candidate { pass, pieces, lost, atoms_saved, bytes_saved });
         }
     }

@@ -13,7 +13,7 @@ pub mod spirv_binary;
 pub use llvm::Llvm;
 pub use spirv::Spirv;
 
-use crate::edit::{Piece, Span};
+use crate::edit::{Edits, Piece, Span};
 use crate::lexer::{Lexicon, Tokens};
 use crate::proposal::{Passes, Proposals};
 use crate::{names, plain};
@@ -46,6 +46,11 @@ pub trait Dialect {
     fn edges(&self, module: &Module, phi: usize) -> Vec<(Span, Span)>;
 
     fn arguments(&self, module: &Module, call: usize) -> Vec<Span>;
+
+    /// Corrects names that the edits have made misleading.
+    fn correct_names(&self, _module: &Module) -> Edits {
+        Edits::default()
+    }
 
     /// Passes of this form alone.
     fn propose(&self, module: &Module, out: &mut Proposals);
@@ -83,8 +88,9 @@ impl Passes for Ssa {
     }
 
     fn layouts(&mut self, text: &str) -> Vec<String> {
-        let tokens = Tokens::of(text, Lexicon::Assembly);
-        let mut tidy = String::new();
+        let renamed = self.0.correct_names(&Module::new(text, self.0)).rewrite(text);
+        let tokens = Tokens::of(&renamed, Lexicon::Assembly);
+        let mut tidy: String = tokens.comments.iter().flat_map(|comment| [comment.of(&renamed), "\n"]).collect();
         let mut depth = 0_usize;
         for index in tokens.all() {
             let (token, next) = (tokens.text(index), tokens.text(index + 1));

@@ -3,12 +3,12 @@
 use super::Dialect;
 use super::module::{Class, Instruction, Module};
 use super::rewrite::Rewrite;
-use crate::edit::{Piece, Span, pieces};
+use crate::edit::{Edits, Piece, Span, pieces};
 use crate::lexer::{Lexicon, Tokens, without_comments};
 use crate::proposal::{Pass, Proposals};
 use rspirv::grammar::{INSTRUCTION_TABLE, reflect};
 use rspirv::spirv::Op;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
 const PROMOTE: Pass = Pass::new("make a callee the entry point", 0.7);
@@ -131,6 +131,26 @@ impl Dialect for Spirv {
 
     fn arguments(&self, module: &Module, call: usize) -> Vec<Span> {
         module.instructions[call].operands.clone().skip(2).map(|token| module.tokens.list[token].span).collect()
+    }
+
+    /// `spirv-dis` calls a constant `%uint_32`, which it may no longer be.
+    fn correct_names(&self, module: &Module) -> Edits {
+        let mut taken: FxHashSet<String> =
+            (0..module.instructions.len()).map(|index| module.name(index).into()).collect();
+        let mut edits = Edits::default();
+        for (index, constant) in module.instructions.iter().enumerate().filter(|(_, one)| one.opcode == "OpConstant") {
+            let value = module.tokens.text(constant.operands.end - 1).replace('-', "n").replace(['.', '+'], "_");
+            let Some((of_type, span)) = type_definition(module, index).zip(constant.name) else { continue };
+            let name = format!("{}_{value}", module.name(of_type));
+            if module.name(index).contains('_') && taken.insert(name.clone()) {
+                edits.replace(span, pieces![name.clone()]);
+                constant
+                    .users
+                    .iter()
+                    .for_each(|&user| edits.replace(module.references[user].span, pieces!["%", name.clone()]));
+            }
+        }
+        edits
     }
 
     fn propose(&self, module: &Module, out: &mut Proposals) {

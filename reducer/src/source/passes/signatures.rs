@@ -18,6 +18,7 @@ pub fn propose(program: &Program, out: &mut Proposals) {
     for function in program.symbols_of_kind(Kind::Function) {
         drop_parameters(program, function, out);
         drop_result(program, function, out);
+        return_one_item(program, function, out);
         if out.is_endgame() && function.uses.is_empty() {
             return_stored_value(program, function.definition(), out);
             turn_variables_into_parameters(program, function.definition(), out);
@@ -130,6 +131,23 @@ fn drop_result<'t>(program: &Program<'t>, function: &Symbol<'t>, out: &mut Propo
     }
     rewrite.offer(RESULTS, out);
     keeping_values.offer(RESULTS, out);
+}
+
+/// Returns one item of a tuple, and stops the callers from indexing it.
+fn return_one_item<'t>(program: &Program<'t>, function: &Symbol<'t>, out: &mut Proposals) {
+    let values =
+        program.returns(function.definition()).into_iter().filter_map(|statement| program.returned_value(statement));
+    let tuples: Vec<Node> = values.filter(|value| value.is(Role::Tuple)).collect();
+    for position in 0..tuples.first().map_or(0, |tuple| tuple.named_children().count()) {
+        let mut rewrite = Rewrite::new(program);
+        for (tuple, item) in tuples.iter().filter_map(|&tuple| Some((tuple, tuple.named_children().nth(position)?))) {
+            rewrite.replace(tuple, pieces![item]);
+        }
+        for call in function.calls().filter(|call| call.parent().is(Role::Index) && call.previous().is_none()) {
+            rewrite.replace(call.parent(), pieces![call]);
+        }
+        rewrite.offer(TUPLES, out);
+    }
 }
 
 /// A result keeps a value alive through dead-code elimination, with less text than a buffer to store it in.

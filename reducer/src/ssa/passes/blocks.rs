@@ -24,10 +24,27 @@ pub fn propose(module: &Module, function: usize, out: &mut Proposals) {
             bypass(module, block, out);
         }
     }
+    fold_runs(module, &blocks.clone().collect::<Vec<_>>(), out);
     let pairs: Vec<(usize, usize)> =
         blocks.filter_map(|block| Some((sole_predecessor(module, block)?, block))).collect();
     for chunk in out.chunks(&pairs, |&(_, block)| module.block_span(block)) {
         merge(module, chunk, out);
+    }
+}
+
+/// Jumps over a run of blocks, or folds all of its branches the same way.
+fn fold_runs(module: &Module, blocks: &[usize], out: &mut Proposals) {
+    for run in out.chunks(blocks, |&block| module.block_span(block)).into_iter().filter(|run| run.len() > 2) {
+        let mut rewrite = Rewrite::new(module);
+        rewrite.jump(run[0], run.last().copied());
+        rewrite.offer(SKIP, out);
+        for side in 0..2 {
+            let mut rewrite = Rewrite::new(module);
+            for &block in run.iter().filter(|&&block| module.successors(block).count() > 1) {
+                rewrite.jump(block, module.successors(block).nth(side));
+            }
+            rewrite.offer(SKIP, out);
+        }
     }
 }
 
