@@ -47,6 +47,8 @@ pub(super) enum Region {
     Shared,
     /// Shared memory that nothing writes, so that it has no races.
     ReadOnly,
+    /// A buffer that the caller lends. The offset is its global, and the varying part the unchecked index.
+    Bound,
 }
 
 #[derive(Clone, Copy)]

@@ -11,10 +11,17 @@ use crate::ops::{Meaning, Op};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-pub(super) fn compile(program: &Program, observing: bool) -> Result<Code, Stop> {
+#[derive(Clone, Copy, Default)]
+pub(super) struct Options {
+    pub observes: bool,
+    /// Whether every global is [`Region::Bound`].
+    pub binds_buffers: bool,
+}
+
+pub(super) fn compile(program: &Program, options: Options) -> Result<Code, Stop> {
     let mut compiler = Compiler {
         program,
-        observing,
+        options,
         code: Code { instrs: Vec::with_capacity(1024), ..Code::default() },
         is_variable: Vec::with_capacity(1024),
         constants: FxHashMap::default(),
@@ -55,7 +62,7 @@ struct Signature {
 
 struct Compiler<'a> {
     program: &'a Program,
-    observing: bool,
+    options: Options,
     code: Code,
     /// For each register, whether a later statement may overwrite it.
     is_variable: Vec<bool>,
@@ -311,6 +318,15 @@ impl Compiler<'_> {
 
     fn address(&mut self, place: &Expr) -> Address {
         match place.kind {
+            Kind::Member(_) | Kind::Index
+                if let (true, Kind::Global(global)) = (self.options.binds_buffers, &place.args[0].kind) =>
+            {
+                let index = match place.kind {
+                    Kind::Member(member) => self.constant(Scalar::U32, member.into()),
+                    _ => self.value(&place.args[1])[0],
+                };
+                Address { region: Region::Bound, offset: global.0 as u32, varying: Some(index) }
+            }
             Kind::Global(global) => {
                 let region = region(self.program.globals[global.0].space);
                 Address { region, offset: self.code.globals[global.0], varying: None }
@@ -331,7 +347,7 @@ impl Compiler<'_> {
 
     fn value(&mut self, expr: &Expr) -> Slots {
         let slots = if self.is_place(expr) { self.load(expr) } else { self.evaluate(expr) };
-        if self.observing {
+        if self.options.observes {
             self.site = expr.site();
             slots.iter().for_each(|&slot| self.push(Instr::Observe(slot)));
         }

@@ -1,5 +1,6 @@
 //! Runs [`Code`] on up to 64 lanes in lockstep: workgroups, blocks and calls.
 
+use super::bound::Bound;
 use super::code::{Code, Exit};
 use super::floats::{Cell, Floats};
 use super::memory::SharedCell;
@@ -24,6 +25,8 @@ pub(super) struct Machine<'a, F: Floats> {
     /// For each register, the lanes on which it is undefined.
     pub undefined: Vec<Mask>,
     pub cells: Vec<SharedCell<F::Slack>>,
+    /// The caller's buffers, if the program is [`Compiled`](super::Compiled).
+    pub bound: Option<Vec<Bound<'a>>>,
     /// The lanes that exist.
     pub launched: Mask,
     pub workgroup: u32,
@@ -42,6 +45,10 @@ pub(super) struct Machine<'a, F: Floats> {
 impl<'a, F: Floats> Machine<'a, F> {
     pub fn new(program: &'a Program, code: &'a Code, fuel: u64) -> Self {
         let lanes = (program.workgroup_size.iter().product::<u32>() as usize).min(MAX_LANES);
+        Self::with_lanes(program, code, fuel, lanes)
+    }
+
+    pub fn with_lanes(program: &'a Program, code: &'a Code, fuel: u64, lanes: usize) -> Self {
         let mut machine = Machine {
             program,
             code,
@@ -50,6 +57,7 @@ impl<'a, F: Floats> Machine<'a, F> {
             slack: vec![F::Slack::default(); code.slot_count * lanes],
             undefined: vec![0; code.slot_count],
             cells: vec![SharedCell::default(); code.cell_count],
+            bound: None,
             launched: 0,
             workgroup: 0,
             first_invocation: 0,
@@ -135,34 +143,43 @@ impl<'a, F: Floats> Machine<'a, F> {
         if F::JUDGES {
             self.fault(kind, lanes);
         }
-        if F::JUDGES { 0 } else { lanes }
+        if F::JUDGES || self.bound.is_some() { 0 } else { lanes }
     }
 
     pub fn run(&mut self) -> Result<(), Stop> {
-        let ended = self.run_workgroups();
+        let Program { workgroup_size: size, workgroup_count: count, .. } = self.program;
+        self.run_invocations(size.iter().chain(count).product())
+    }
+
+    /// Runs the first invocations of a dispatch. Past its end, there are further workgroups along x.
+    pub fn run_invocations(&mut self, invocations: u32) -> Result<(), Stop> {
+        let ended = self.run_workgroups(invocations);
         if self.faults.is_empty() { ended } else { Err(Stop::Undefined(std::mem::take(&mut self.faults))) }
     }
 
-    fn run_workgroups(&mut self) -> Result<(), Stop> {
+    fn run_workgroups(&mut self, invocations: u32) -> Result<(), Stop> {
         let size: u32 = self.program.workgroup_size.iter().product();
         if size as usize > MAX_LANES && self.code.has_barriers {
             return Err(Stop::Limit("a workgroup with barriers has more than 64 invocations"));
         }
-        for workgroup in 0..self.program.workgroup_count.iter().product() {
+        let mut count = self.program.workgroup_count;
+        count[0] = count[0].max(invocations.div_ceil(size) / count[1] / count[2]);
+        for workgroup in 0..invocations.div_ceil(size) {
+            let present = size.min(invocations - workgroup * size);
             self.workgroup = workgroup;
             self.reset(|space| space == Space::Workgroup);
-            for first in (0..size).step_by(MAX_LANES) {
+            for first in (0..present).step_by(MAX_LANES) {
                 self.first_invocation = workgroup * size + first;
-                self.launched = Mask::MAX >> (MAX_LANES - ((size - first) as usize).min(MAX_LANES));
-                self.set_builtins(first);
+                self.launched = Mask::MAX >> (MAX_LANES - ((present - first) as usize).min(MAX_LANES));
+                self.set_builtins(first, count);
                 self.call(self.program.entry().0, self.launched)?;
             }
         }
         Ok(())
     }
 
-    fn set_builtins(&mut self, first_local: u32) {
-        let Program { workgroup_size: size, workgroup_count: count, .. } = *self.program;
+    fn set_builtins(&mut self, first_local: u32, count: [u32; 3]) {
+        let size = self.program.workgroup_size;
         for &(slot, builtin, axis) in &self.code.builtins {
             let range = self.range(slot);
             for (local, bits) in (first_local..).zip(&mut self.bits[range]) {

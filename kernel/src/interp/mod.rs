@@ -3,15 +3,21 @@
 //!
 //! Both take programs that pass [`check`](crate::check) or come from the SPIR-V reader.
 
+mod bound;
 mod code;
 mod compile;
 mod floats;
+mod fold;
 mod machine;
 mod memory;
 mod step;
 
+pub use bound::{Bound, Compiled};
+pub use fold::fold;
+
 use crate::ir::{GlobalId, Leaves, Program, Scalar, Site, Space};
 use crate::ops::approx::Precision;
+use compile::Options;
 use floats::{Concrete, Floats, Intervals};
 use machine::Machine;
 use rustc_hash::FxHashMap;
@@ -113,7 +119,7 @@ fn results<F: Floats, T>(
     fuel: u64,
     mut leaf: impl FnMut(Scalar, &memory::SharedCell<F::Slack>) -> T,
 ) -> Result<Results<T>, Stop> {
-    let code = compile::compile(program, false)?;
+    let code = compile::compile(program, Options::default())?;
     let mut machine = Machine::<F>::new(program, &code, fuel);
     machine.run()?;
     let storage = program.buffers().filter(|(_, global)| global.space == Space::Storage);
@@ -152,7 +158,9 @@ pub fn execute(program: &Program, fuel: u64) -> Result<Results<Option<u64>>, Sto
 
 /// The first value of each expression that runs, as far as the program gets.
 pub fn observe(program: &Program, fuel: u64) -> FxHashMap<Site, Leaves> {
-    let Ok(code) = compile::compile(program, true) else { return FxHashMap::default() };
+    let Ok(code) = compile::compile(program, Options { observes: true, ..Options::default() }) else {
+        return FxHashMap::default();
+    };
     let mut machine = Machine::<Concrete>::new(program, &code, fuel);
     let _ = machine.run();
     machine.observed.into_iter().map(|(site, (_, leaves))| (site, leaves)).collect()

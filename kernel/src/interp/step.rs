@@ -11,10 +11,12 @@ use crate::ops::integer::{Int, Kernel};
 use crate::ops::{Meaning, Op};
 use crate::set_bits;
 
-/// Combines two integers as an atomic or a subgroup reduction does.
-fn combine(op: Op, scalar: Scalar, a: u64, b: u64) -> u64 {
-    let Some((_, Meaning::Bits(kernel))) = op.form(scalar.class()) else {
-        unreachable!("{op} is checked to take {scalar}")
+/// Combines two numbers as an atomic or a subgroup reduction does.
+pub(super) fn combine(op: Op, scalar: Scalar, a: u64, b: u64) -> u64 {
+    let kernel = match op.form(scalar.class()) {
+        Some((_, Meaning::Bits(kernel))) => kernel,
+        Some((_, Meaning::Real(exact, _))) => return scalar.encode(exact(scalar.to_f64(a), scalar.to_f64(b))),
+        _ => unreachable!("{op} is checked to take {scalar}"),
     };
     let mut result = [0];
     kernel(Int { scalar, portable: false }, &[&[a], &[b], &[b], &[b]], &mut result);
@@ -59,6 +61,13 @@ impl<F: Floats> Machine<'_, F> {
                 self.undefined[result.index as usize] |= self.no_result(Undefined::Operand, failed);
             }
             Instr::Offset { to, base, index, stride, length } => self.offset(to, base, index, stride, length, active),
+            Instr::Load { to, address } if address.region == Region::Bound => self.load_bound(to, address, active)?,
+            Instr::Store { from, address } if address.region == Region::Bound => {
+                self.store_bound(from, address, active)?
+            }
+            Instr::Atomic { op, to, value, address } if address.region == Region::Bound => {
+                self.atomic_bound(op, [to, value], address, active)?
+            }
             Instr::Load { to, address } => self.load(to, address, active),
             Instr::Store { from, address } => self.store(from, address, active),
             Instr::Atomic { op, to, value, address } => self.atomic(op, to, value, address, active),
