@@ -231,6 +231,15 @@ impl<'a, F: Floats> Machine<'a, F> {
         Ok(())
     }
 
+    /// The lanes on which an operand is undefined. The judge lets a program copy such a value, but not compute with it.
+    pub fn undefined_operands(&mut self, args: &[Slot], active: Mask) -> Mask {
+        let undefined = args.iter().fold(0, |mask, &arg| mask | self.undefined_in(arg)) & active;
+        if F::JUDGES {
+            self.fault(Undefined::UndefinedOperand, undefined);
+        }
+        undefined
+    }
+
     /// Computes a register lane by lane from operands that are all defined.
     #[inline(always)]
     pub fn map<const N: usize>(
@@ -240,7 +249,7 @@ impl<'a, F: Floats> Machine<'a, F> {
         active: Mask,
         compute: impl Fn([Cell<F::Slack>; N]) -> Result<Cell<F::Slack>, Undefined>,
     ) {
-        let mut undefined = args.iter().fold(0, |mask, &arg| mask | self.undefined_in(arg));
+        let mut undefined = self.undefined_operands(&args, active);
         for lane in set_bits(active & !undefined) {
             let cell = compute(args.map(|arg| self.get(arg.index as usize, lane))).unwrap_or_else(|kind| {
                 undefined |= self.no_result(kind, 1 << lane);

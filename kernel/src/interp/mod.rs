@@ -27,6 +27,8 @@ use rustc_hash::FxHashMap;
 pub enum Undefined {
     #[error("an operation has no result for its operands")]
     Operand,
+    #[error("an operation is given an undefined value")]
+    UndefinedOperand,
     #[error("a float is outside the range on which its operation is specified")]
     Domain,
     #[error("the permitted float error leaves the result open")]

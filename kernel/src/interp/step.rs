@@ -96,7 +96,7 @@ impl<F: Floats> Machine<'_, F> {
         let int = Int { scalar: args[0].scalar, portable: F::JUDGES };
         let results = &mut [0; MAX_LANES][..self.lanes];
         let failed = kernel(int, &args.map(|arg| &self.bits[self.range(arg)]), results);
-        let mut undefined = args.iter().fold(0, |mask, &arg| mask | self.undefined_in(arg)) & active;
+        let mut undefined = self.undefined_operands(&args, active);
         if absorbing && undefined != 0 {
             // Both operations are monotonic, so the two extremes decide whether an undefined operand matters.
             let extreme = |lane: usize, fill: u64| {
