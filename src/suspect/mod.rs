@@ -1,6 +1,9 @@
 //! A case that failed once, on its way to being a finding: confirmed, minimized and told apart from other bugs.
 
+mod conditions;
 mod record;
+
+pub use conditions::without_version;
 
 use crate::families::Case;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};
@@ -139,6 +142,7 @@ impl Suspect {
             Err(setback) => return Err(setback),
         }
         self.is_minimized = true;
+        self.explore_conditions(lab);
         Ok(())
     }
 

@@ -1,12 +1,13 @@
 //! A suspect as a stored finding, and back.
 
 use super::Suspect;
-use crate::families::{self, Reproducer};
+use crate::families::{self, Case, Reproducer};
 use crate::oracle::{Failure, Lab, Route, Status};
 use anyhow::Context;
-use diverge_targets::Catalog;
+use diverge_targets::{Catalog, Validator};
 use diverge_triage::finding::{Compiler, Condition};
-use diverge_triage::{Attachment, Contents, Finding, Kind, StoredFinding};
+use diverge_triage::{Attachment, Contents, Finding, Kind, StoredFinding, render};
+use std::sync::Arc;
 
 // The keys of `Finding::oracle`.
 const FAMILY: &str = "kind";
@@ -27,6 +28,9 @@ impl Suspect {
             (None, None) => (Default::default(), None),
         };
         let Reproducer { source, extra, commands, graph } = self.case.reproducer(&self.route, failure, lab);
+        // Another device or version is a larger change than taking a feature out.
+        let (elsewhere, settings): (Vec<_>, Vec<_>) =
+            self.conditions.iter().cloned().partition(|condition| condition.change.starts_with("run "));
         let withouts = self
             .features
             .iter()
@@ -38,7 +42,7 @@ impl Suspect {
             (POSITION, failure.position.to_string()),
         ];
         let unconfirmed = (!self.is_confirmed).then(|| (UNCONFIRMED, "true".to_owned()));
-        let finding = Finding {
+        let mut finding = Finding {
             bucket,
             kind: failure.kind,
             stage: failure.stage.clone(),
@@ -60,20 +64,34 @@ impl Suspect {
             minimized: self.is_minimized,
             commands,
             comparison: failure.comparison.clone(),
-            conditions: self.conditions.iter().cloned().chain(withouts).collect(),
+            conditions: settings.into_iter().chain(withouts).chain(elsewhere).collect(),
             graph,
             oracle: oracle.into_iter().chain(unconfirmed).map(|(key, value)| (key.to_owned(), value)).collect(),
             ..Finding::default()
         };
+        let test = self.owner_test(&finding, &source);
+        let test = test.filter(|test| extra.iter().all(|file| file.name != test.name) && test.name != source.name);
+        finding.test = test.as_ref().map(|test| test.name.clone());
         let contents = Contents {
             repro: source,
             original: Some(Attachment::new("original.program", self.original.text())),
             minimized: Some(Attachment::new("minimized.program", self.case.text())),
             log: failure.log.clone(),
             examples: Vec::new(),
-            extra,
+            extra: extra.into_iter().chain(test).collect(),
         };
         (finding, contents)
+    }
+
+    /// A test in the format of the project that owns the bug.
+    fn owner_test(&self, finding: &Finding, source: &Attachment) -> Option<Attachment> {
+        if source.name.to_lowercase().ends_with(".py") {
+            return Some(render::pytest(finding, source));
+        }
+        // A later stage fails on what the earlier ones made, which we do not keep.
+        let step = self.route.pipeline.steps.first().filter(|_| self.failure.position == 0)?;
+        let module = self.case.emit("spirv")?;
+        render::crate_test(finding, &module, &Validator::flags(&module, &step.stage.validate))
     }
 
     /// One wrong value says little, so a wrong result is named after what it needs. The store names the rest.
@@ -90,22 +108,38 @@ impl Suspect {
         finding.oracle.get(FAMILY).map(String::as_str)
     }
 
+    /// Keeps a campaign from taking a finding for one of its own programs.
+    pub fn forget_family(finding: &mut Finding) {
+        finding.oracle.remove(FAMILY);
+    }
+
     /// Reads a finding that [`Suspect::record`] made. Its stages are looked up by name in `catalog`.
     pub fn restore(stored: &StoredFinding, catalog: &Catalog) -> anyhow::Result<Suspect> {
+        let route = Suspect::stored_route(&stored.finding, catalog)?;
+        let files = &stored.finding.files;
+        let original = Suspect::stored_program(stored, files.original.as_deref())?;
+        let case = Suspect::stored_program(stored, files.minimized.as_deref())?;
+        Ok(Suspect { original, ..Suspect::restore_case(stored, case, route)? })
+    }
+
+    pub fn stored_route(finding: &Finding, catalog: &Catalog) -> anyhow::Result<Route> {
+        Route::restore(catalog, &finding.pipeline, serde_json::from_str(field(finding, FLAGS)?)?)
+    }
+
+    pub fn stored_program(stored: &StoredFinding, name: Option<&str>) -> anyhow::Result<Arc<dyn Case>> {
+        let name = name.context("it holds no generated program")?;
+        families::parse(&stored.read_file(name)?).with_context(|| format!("cannot read {name:?}"))
+    }
+
+    /// A finding's failure, to be looked for in this case and on this route.
+    pub fn restore_case(stored: &StoredFinding, case: Arc<dyn Case>, route: Route) -> anyhow::Result<Suspect> {
         let finding = &stored.finding;
-        let field =
-            |key: &str| finding.oracle.get(key).with_context(|| format!("its finding.json has no oracle.{key}"));
-        let case = |name: &Option<String>| {
-            let name = name.as_deref().context("it holds no generated program")?;
-            families::parse(&stored.read_file(name)?).with_context(|| format!("cannot read {name:?}"))
-        };
-        let route = Route::restore(catalog, &finding.pipeline, serde_json::from_str(field(FLAGS)?)?)?;
         let failure = Failure {
             kind: finding.kind,
             stage: finding.stage.clone(),
-            position: field(POSITION)?.parse::<usize>()?.min(route.pipeline.steps.len()),
+            position: field(finding, POSITION)?.parse::<usize>()?.min(route.pipeline.steps.len()),
             message: finding.message.clone(),
-            key: field(KEY)?.clone(),
+            key: field(finding, KEY)?.clone(),
             pass: finding.pass.clone(),
             frames: finding.frames.clone(),
             log: stored.contents()?.log,
@@ -113,12 +147,15 @@ impl Suspect {
             invocation: finding.comparison.iter().find(|value| value.differs).and_then(|value| value.lane).unwrap_or(0),
         };
         Ok(Suspect {
-            original: case(&finding.files.original)?,
             rate: finding.reproduction,
             is_confirmed: !finding.oracle.contains_key(UNCONFIRMED),
             is_minimized: finding.minimized,
             features: finding.features.clone(),
-            ..Suspect::new(case(&finding.files.minimized)?, route, failure, finding.seed)
+            ..Suspect::new(case, route, failure, finding.seed)
         })
     }
+}
+
+fn field<'a>(finding: &'a Finding, key: &str) -> anyhow::Result<&'a String> {
+    finding.oracle.get(key).with_context(|| format!("its finding.json has no oracle.{key}"))
 }

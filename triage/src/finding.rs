@@ -50,8 +50,11 @@ pub struct Finding {
     /// Commands, as words, that show the failure with only the compiler's tools when run in the finding's folder.
     pub commands: Vec<Vec<String>>,
     pub comparison: Vec<ComparedValue>,
+    /// The smallest change first.
     pub conditions: Vec<Condition>,
     pub graph: Option<Graph>,
+    /// The one of the extra files that is a test for the compiler's own suite.
+    pub test: Option<String>,
     /// Set by the store.
     pub files: FileNames,
     /// Whatever the oracle needs to know the failure again. Shown nowhere.

@@ -19,7 +19,7 @@ pub(super) fn build(kernel: &Kernel, route: &Route, failure: &Failure, lab: &Lab
     Reproducer {
         source: Attachment::new("repro.spvasm", inputs + &assembly),
         extra: vec![Attachment::new(BINARY, module.clone())],
-        commands: commands(module, route, failure, lab).unwrap_or_default(),
+        commands: route.spirv_commands(module, failure, lab).unwrap_or_default(),
         graph: graph(&kernel.program),
     }
 }
@@ -37,19 +37,22 @@ fn inputs(kernel: &Kernel) -> String {
     text
 }
 
-fn commands(module: &[u8], route: &Route, failure: &Failure, lab: &Lab) -> Option<Vec<Vec<String>>> {
-    let steps = route.pipeline.steps.get(..=failure.position)?;
-    let file = |position: usize| if position == 0 { BINARY.into() } else { format!("step{position}.spv") };
-    let command = |(position, step): (usize, &diverge_targets::Step)| {
-        step.stage.command_line(&route.flags[position], &file(position), &file(position + 1))
-    };
-    let mut commands: Vec<Vec<String>> = steps.iter().enumerate().map(command).collect::<Option<_>>()?;
-    if failure.kind == Kind::InvalidOutput {
-        lab.catalog.validator()?;
-        let flags = Validator::flags(module, &steps[failure.position].stage.validate);
-        commands.push([vec!["spirv-val".into()], flags, vec![file(steps.len())]].concat());
+impl Route {
+    /// The commands that take `repro.spv`, which holds `module`, as far as the failure.
+    pub fn spirv_commands(&self, module: &[u8], failure: &Failure, lab: &Lab) -> Option<Vec<Vec<String>>> {
+        let steps = self.pipeline.steps.get(..=failure.position)?;
+        let file = |position: usize| if position == 0 { BINARY.into() } else { format!("step{position}.spv") };
+        let command = |(position, step): (usize, &diverge_targets::Step)| {
+            step.stage.command_line(&self.flags[position], &file(position), &file(position + 1))
+        };
+        let mut commands: Vec<Vec<String>> = steps.iter().enumerate().map(command).collect::<Option<_>>()?;
+        if failure.kind == Kind::InvalidOutput {
+            lab.catalog.validator()?;
+            let flags = Validator::flags(module, &steps[failure.position].stage.validate);
+            commands.push([vec!["spirv-val".into()], flags, vec![file(steps.len())]].concat());
+        }
+        Some(commands)
     }
-    Some(commands)
 }
 
 /// The largest block graph of the program.

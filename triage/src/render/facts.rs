@@ -1,7 +1,7 @@
 //! What the report and the page both say about a finding.
 
 use crate::Finding;
-use crate::finding::ComparedValue;
+use crate::finding::{ComparedValue, Outcome};
 use crate::text::{printable_lines, shorten};
 
 const MAX_LISTING_LINES: usize = 300;
@@ -14,6 +14,7 @@ pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let compiler = &finding.compiler;
     let rate = finding.reproduction.map(|rate| format!("{} of {} runs", rate.failures, rate.attempts));
     let unfinished = if finding.minimized { "" } else { "not finished" };
+    let cure = finding.conditions.iter().find(|condition| condition.outcome == Outcome::Fixed);
     let facts = [
         ("Compiler", format!("{} {}", compiler.name, compiler.version).trim().to_owned()),
         ("Build hash", compiler.hash.clone()),
@@ -22,6 +23,8 @@ pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
         ("Flags", finding.flags.join(" ")),
         ("Pass", finding.pass.clone().unwrap_or_default()),
         ("Needs", finding.features.join(", ")),
+        ("Smallest change that cures it", cure.map(|condition| condition.change.clone()).unwrap_or_default()),
+        ("Regression test", finding.test.clone().unwrap_or_default()),
         ("Fails in", rate.unwrap_or_default()),
         ("Minimization", unfinished.to_owned()),
         ("Seed", finding.seed.map(|seed| seed.to_string()).unwrap_or_default()),

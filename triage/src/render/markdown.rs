@@ -6,14 +6,22 @@ use crate::finding::{ComparedValue, Condition};
 use crate::text::{printable, printable_lines};
 use crate::{Finding, Kind};
 
-/// A report to paste into the compiler's tracker.
-pub fn report(finding: &Finding, source: &str, log: &str) -> String {
+/// A longer test is only named, to keep the report within what a tracker takes.
+const MAX_SHOWN_TEST_BYTES: usize = 6000;
+
+/// A report to paste into the compiler's tracker. `test` is the text of [`Finding::test`].
+pub fn report(finding: &Finding, source: &str, log: &str, test: &str) -> String {
     let facts = facts(finding).into_iter().map(|(label, value)| format!("- **{label}:** {}", prose(&value)));
     let mut blocks = vec![format!("# {}", prose(&finding.title)), facts.collect::<Vec<_>>().join("\n")];
 
     blocks.push("## Reproducer".to_owned());
     blocks.extend(file(&finding.repro, Listing::of(source)));
     blocks.push(fenced("sh", &printable_lines(&commands(finding))));
+    // Other tests repeat the reproducer. This one may hold IR that was made from it.
+    if let Some(name) = finding.test.as_ref().filter(|name| name.ends_with(".ll") && !finding.repro.ends_with(".ll")) {
+        blocks.push("## Reduced IR".to_owned());
+        blocks.extend(file(name, Listing::of(test).filter(|_| test.len() <= MAX_SHOWN_TEST_BYTES)));
+    }
 
     blocks.extend(["## Expected and actual".to_owned(), expectation(finding.kind).to_owned()]);
     blocks.extend(Listing::of(&finding.message).map(|message| fenced("text", &message.text)));

@@ -3,6 +3,7 @@
 mod facts;
 mod html;
 mod markdown;
+mod owner_tests;
 mod sarif;
 mod script;
 mod summary;
@@ -10,6 +11,7 @@ mod terminal;
 
 pub use html::html;
 pub use markdown::report;
+pub use owner_tests::{crate_test, lit_test, pytest};
 pub use sarif::sarif;
 pub use script::script;
 pub use summary::{Summary, SummaryRow};

@@ -90,8 +90,9 @@ impl Store {
         folder::check(finding).map_err(Error::Invalid)?;
         let finding = self.completed(finding, contents);
         let log = contents.shareable_log(&self.scrubber);
-        let source = self.scrubber.paths(&String::from_utf8_lossy(&contents.repro.bytes));
-        let report = render::report(&finding, &source, &log);
+        let shown = |file: &Attachment| self.scrubber.paths(&String::from_utf8_lossy(&file.bytes));
+        let test = contents.extra.iter().find(|file| finding.test.as_ref() == Some(&file.name));
+        let report = render::report(&finding, &shown(&contents.repro), &log, &test.map(shown).unwrap_or_default());
 
         let home = self.out.join(FINDINGS_FOLDER).join(folder_name(&finding));
         let staged = staging::folder(&self.out)?;
