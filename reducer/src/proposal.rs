@@ -35,11 +35,13 @@ pub struct Pass {
     pub is_detour: bool,
     /// Knows nothing of the syntax, so its candidates are parsed before they are tested.
     pub is_blind: bool,
+    /// Repeats another pass with a twist that most failures have no use for, so it is dropped if it does not pay.
+    pub is_fallback: bool,
 }
 
 impl Pass {
     pub const fn new(name: &'static str, prior: f64) -> Self {
-        Self { name, prior, is_detour: false, is_blind: false }
+        Self { name, prior, is_detour: false, is_blind: false, is_fallback: false }
     }
 
     pub const fn detour(self) -> Self {
@@ -56,7 +58,7 @@ impl Pass {
 
     /// The same edit without the removal of what it leaves unused, which pays when the failure is in dead code.
     pub const fn keeping_dead_code(self) -> Self {
-        Self { name: "keep dead code", ..self.scaled(0.25) }
+        Self { name: "keep dead code", is_fallback: true, ..self.scaled(0.25) }
     }
 }
 

@@ -22,6 +22,8 @@ const DETOUR_GAIN: f64 = 0.5;
 const RETRY_PENALTY: f64 = 4.0;
 /// Each failure halves an edit's chance, and it is given up below this.
 const LEAST_RETRY_CHANCE: f64 = 0.06;
+/// The tests that a fallback pass gets for each success, and to begin with.
+const FALLBACK_TRIES: f64 = 20.0;
 /// The hazard that a failure adds to the lost atoms, if they are surely to blame.
 const BLAME: f64 = 1.0;
 /// Each success may have removed the reason why other atoms were needed.
@@ -29,6 +31,7 @@ const DECAY: f64 = 0.97;
 
 #[derive(Clone, Copy, Default)]
 struct Record {
+    tried: f64,
     predicted: f64,
     succeeded: f64,
 }
@@ -96,6 +99,10 @@ impl Odds {
     /// It only falls until the next success, so a queue can keep stale scores as upper bounds.
     pub fn score(&self, candidate: &Candidate, fingerprint: u64) -> Option<f64> {
         let failures = f64::from(self.failures.get(&fingerprint).copied().unwrap_or(0));
+        let is_spent = |record: &Record| record.tried >= FALLBACK_TRIES * (1.0 + record.succeeded);
+        if candidate.pass.is_fallback && self.passes.get(candidate.pass.name).is_some_and(is_spent) {
+            return None;
+        }
         let gain = match candidate.atoms_saved {
             1.. => (candidate.atoms_saved as f64).powf(GAIN_EXPONENT),
             0 if !candidate.pass.is_detour => 0.1 + 0.002 * candidate.bytes_saved.max(0) as f64,
@@ -108,6 +115,7 @@ impl Odds {
     fn record(&mut self, candidate: &Candidate, succeeded: bool) {
         let predicted = candidate.pass.prior * (-self.hazard(candidate)).exp();
         let record = self.passes.entry(candidate.pass.name).or_default();
+        record.tried += 1.0;
         record.predicted += predicted;
         record.succeeded += f64::from(succeeded);
     }

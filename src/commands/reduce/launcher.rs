@@ -54,6 +54,8 @@ fn launch(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     for (source, name) in job.companions.iter().map(|(source, name)| (source, name)).chain(candidates) {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&folder))?;
+        // A header may be named twice, and its first copy may be read-only.
+        _ = fs::remove_file(&path);
         fs::copy(source, &path).with_context(|| format!("cannot copy {}", source.display()))?;
         inputs.push(path);
     }

@@ -65,6 +65,8 @@ fn delete_attributes(module: &Module, out: &mut Proposals) {
                 _ if is_attachment || (word == "align" && index + 1 < instruction.operands.end) => {
                     (word, index - comma..index + 2)
                 }
+                "personality" if tokens.text(index + 2).starts_with('@') => (word, index..index + 3),
+                "section" | "gc" if next.starts_with('"') => (word, index - comma..index + 2),
                 _ if word.starts_with('#') && tokens.text(index + 1) != "=" => ("#", index..index + 1),
                 _ if optional.contains(word) && next == "(" => (word, index..tokens.unit(index + 1).end),
                 _ if optional.contains(word) => (word, index..index + 1),

@@ -32,12 +32,16 @@ pub fn propose(module: &Module, function: usize, out: &mut Proposals) {
     }
 }
 
-/// Jumps over a run of blocks, or folds all of its branches the same way.
+/// Jumps over a run of blocks, runs straight through it, or folds all of its branches the same way.
 fn fold_runs(module: &Module, blocks: &[usize], out: &mut Proposals) {
     for run in out.chunks(blocks, |&block| module.block_span(block)).into_iter().filter(|run| run.len() > 2) {
         let mut rewrite = Rewrite::new(module);
         rewrite.jump(run[0], run.last().copied());
         rewrite.offer(SKIP, out);
+        let mut rewrite =
+            Rewrite::removing(module, run[..run.len() - 1].iter().filter_map(|&block| module.merge_of(block)));
+        run.windows(2).for_each(|pair| rewrite.jump(pair[0], Some(pair[1])));
+        rewrite.offer(SKIP.detour(), out);
         for side in 0..2 {
             let mut rewrite = Rewrite::new(module);
             for &block in run.iter().filter(|&&block| module.successors(block).count() > 1) {
