@@ -10,6 +10,10 @@ use diverge_kernel::{Stmt, interp, spirv};
 use diverge_targets::Catalog;
 use std::time::{Duration, Instant};
 
+/// The allocator of the `diverge` program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUNDS: u64 = 7;
 const ROUND_TIME: Duration = Duration::from_secs(1);
 const SAMPLED_PROGRAMS: u64 = 1000;

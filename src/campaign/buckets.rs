@@ -24,8 +24,7 @@ pub(super) struct Bucket {
     pub stage: String,
     pub kind: Kind,
     pub pass: Option<String>,
-    /// What a wrong result needs. It is `None` until a case has been minimized.
-    pub features: Option<Vec<String>>,
+
     /// The cases that have been taken up for minimizing.
     pub investigations: u32,
     first_seen_seconds: f64,
@@ -44,6 +43,11 @@ impl Bucket {
     pub fn press(&mut self, features: &[String]) -> bool {
         let found = self.triggers.iter_mut().find(|trigger| is_subset(&trigger.features, features));
         found.map(|trigger| trigger.pressure += (1.0 - trigger.pressure) * PRESSURE_OF_A_HIT).is_some()
+    }
+
+    /// The features of each of its minimized cases.
+    pub fn ways(&self) -> impl Iterator<Item = &Arc<[String]>> {
+        self.triggers.iter().map(|trigger| &trigger.features)
     }
 
     fn steers(&self, lane: &Lane) -> bool {
@@ -76,18 +80,23 @@ impl Buckets {
         self.of_stage(&failure.stage).filter(|bucket| bucket.kind == failure.kind)
     }
 
-    /// The bucket of a minimized wrong result: one with the same pass, whose features all show in it or hold all of its.
+    /// The bucket of a minimized wrong result: one with the same pass, and with a case whose features all show in
+    /// this one or hold all of this one's, plumbing aside.
     pub fn home_of(&self, suspect: &Suspect) -> Option<String> {
-        let is_related =
-            |known: &Vec<String>| is_subset(known, &suspect.features) || is_subset(&suspect.features, known);
-        let related = self
+        let (own, family) = (&suspect.features, suspect.case.family());
+        let essence =
+            |features: &[String]| features.iter().filter(|name| !family.is_plumbing(name)).cloned().collect::<Vec<_>>();
+        let are_nested = |a: &[String], b: &[String]| is_subset(a, b) || is_subset(b, a);
+        let is_related = |known: &[String]| {
+            let cores = [essence(known), essence(own)];
+            are_nested(known, own) || (cores.iter().all(|core| !core.is_empty()) && are_nested(&cores[0], &cores[1]))
+        };
+        let alike = self
             .like(&suspect.failure)
-            .filter(|bucket| bucket.pass == suspect.failure.pass && bucket.features.as_ref().is_some_and(is_related));
-        let distance = |bucket: &&Bucket| bucket.features.as_ref().map_or(0, Vec::len).abs_diff(suspect.features.len());
-        related
-            .min_by_key(distance)
-            .filter(|_| suspect.failure.kind == Kind::WrongResult)
-            .map(|bucket| bucket.id.clone())
+            .filter(|bucket| bucket.kind == Kind::WrongResult && bucket.pass == suspect.failure.pass);
+        let related =
+            alike.flat_map(|bucket| bucket.ways().filter(|known| is_related(known)).map(move |known| (bucket, known)));
+        related.min_by_key(|(_, known)| known.len().abs_diff(own.len())).map(|(bucket, _)| bucket.id.clone())
     }
 
     /// Takes note of a stored finding, and returns whether its bucket is new.
@@ -100,19 +109,23 @@ impl Buckets {
                 stage,
                 kind,
                 pass,
-                features: None,
+
                 investigations: 1,
                 first_seen_seconds,
                 triggers: Vec::new(),
             });
         }
         if let Some(bucket) = self.get(&finding.bucket).filter(|_| finding.minimized) {
-            if bucket.features.as_ref().is_none_or(|known| finding.features.len() < known.len()) {
-                (bucket.features, bucket.pass) = (Some(finding.features.clone()), finding.pass.clone());
-            }
+            bucket.pass = finding.pass.clone();
             let family = Suspect::family_of(finding).unwrap_or_default().to_owned();
             bucket.triggers.retain(|known| known.family != family || !is_subset(&finding.features, &known.features));
-            bucket.triggers.push(Trigger { family, features: finding.features.clone().into(), pressure: 0.5 });
+            if !bucket
+                .triggers
+                .iter()
+                .any(|known| known.family == family && is_subset(&known.features, &finding.features))
+            {
+                bucket.triggers.push(Trigger { family, features: finding.features.clone().into(), pressure: 0.5 });
+            }
         }
         is_new
     }

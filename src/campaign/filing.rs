@@ -62,8 +62,9 @@ impl Campaign<'_> {
         let is_counted = bucket.is_some();
         let is_worth_a_look = match bucket {
             Some(bucket) => {
-                let shows_another_way =
-                    !bucket.press(features) && bucket.features.is_some() && bucket.investigations < MOST_INVESTIGATIONS;
+                let shows_another_way = !bucket.press(features)
+                    && bucket.ways().next().is_some()
+                    && bucket.investigations < MOST_INVESTIGATIONS;
                 bucket.investigations += u32::from(shows_another_way);
                 shows_another_way
             }
@@ -89,7 +90,7 @@ impl Campaign<'_> {
         let sorted = state
             .buckets
             .like(&suspect.failure)
-            .filter_map(|bucket| Some((bucket.id.clone(), bucket.pass.clone(), bucket.features.clone()?)));
+            .flat_map(|bucket| bucket.ways().map(|way| (bucket.id.clone(), bucket.pass.clone(), way.clone())));
         let mut candidates: Vec<_> = sorted.filter(|(.., needed)| is_subset(needed, features)).collect();
         drop(state);
         // The most specific explanation goes first.

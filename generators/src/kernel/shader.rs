@@ -10,7 +10,8 @@ impl Builder<'_, '_> {
         self.globals();
         self.workgroup_memory();
         self.functions(|builder, is_entry| {
-            let size = if is_entry { builder.choices.between(3, 20) } else { builder.choices.between(1, 6) };
+            let longest = if is_entry { builder.choices.weighted(&[(7, 9), (2, 16), (1, 32)]) } else { 4 };
+            let size = builder.choices.between(1, longest);
             let needs_everyone = is_entry && (!builder.exchanges.is_empty() || builder.has(Construct::Subgroup));
             let context = Context { can_return: !needs_everyone, is_uniform: needs_everyone, ..builder.context };
             builder.budget = size;
@@ -130,7 +131,8 @@ impl Builder<'_, '_> {
 
     /// Makes a few functions and then the entry point, each with the body that `body` gives.
     pub fn functions(mut self, mut body: impl FnMut(&mut Self, bool) -> Body) -> Program {
-        let helpers = self.count_of(Construct::Call, 3);
+        let most = self.choices.between(1, 3);
+        let helpers = self.count_of(Construct::Call, most);
         for index in 0..=helpers {
             let (is_entry, outer_sources) = (index == helpers, self.sources.len());
             (self.context, self.cost) = (Context { trips: 1, ..Context::default() }, 0);

@@ -232,8 +232,13 @@ impl Type {
         self.member_start(index)..self.member_start(index + 1)
     }
 
+    #[inline]
     pub fn leaf_count(&self) -> usize {
-        self.member_start(if let Type::Scalar(_) = self { 1 } else { self.member_count() })
+        match *self {
+            Type::Scalar(_) => 1,
+            Type::Vector(_, components) => components as usize,
+            _ => self.member_start(self.member_count()),
+        }
     }
 
     pub fn for_each_leaf(&self, visit: &mut impl FnMut(Scalar)) {

@@ -13,7 +13,7 @@ use crate::oracle::{Failure, Lab, Route, Verdict};
 use arbitrary::Unstructured;
 use diverge_generators::kernel::{self as generators, FUEL, Judged, edit};
 use diverge_kernel::interp::{self, Stop};
-use diverge_kernel::{Construct, Features, Program, spirv, text};
+use diverge_kernel::{Class, Construct, Feature, Features, Op, Program, spirv, text};
 use diverge_targets::{Format, Pipeline};
 use diverge_triage::finding::Condition;
 use std::sync::Arc;
@@ -45,6 +45,13 @@ impl Family for Kernels {
 
     fn has_feature(&self, name: &str) -> bool {
         Features::named(name).is_some()
+    }
+
+    fn is_plumbing(&self, feature: &str) -> bool {
+        let tests = ["eq.int", "ne.int", "lt.unsigned", "ge.unsigned"];
+        let carriers =
+            ["vector", "array", "struct", "dynamic-index", "variable", "branch", "break-if", "add.int", "select.int"];
+        tests.contains(&feature) || carriers.contains(&feature)
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {
@@ -141,7 +148,13 @@ impl Case for Kernel {
     }
 
     fn features(&self) -> Vec<String> {
-        Features::of_program(&self.program).names()
+        // The printer adds these where it spells other things, and the compiler sees only what was printed.
+        let implied = [Construct::Composite.into(), Construct::Insert.into(), Feature::op(Op::Select, Class::Unsigned)];
+        let printed = self
+            .shader
+            .lift(&self.shader.module)
+            .map_or(Features::NONE, |lifted| Features::of_program(&lifted.program));
+        (Features::of_program(&self.program) | (printed & implied.into_iter().collect())).names()
     }
 
     fn without(&self, feature: &str) -> Option<Arc<dyn Case>> {

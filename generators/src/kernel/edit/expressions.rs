@@ -41,6 +41,9 @@ pub(super) fn replace(search: &mut Search) {
         let (literal, is_read) = (stand_in(&expr.ty, seen.clone()), seen.is_some());
         let mut options = vec![literal.clone()];
         parts_of_type(expr, &expr.ty, &mut options);
+        if expr.ty == Type::U32 && search.best.workgroup_size != [1; 3] {
+            options.push(Expr::builtin(Builtin::LocalIndex));
+        }
         if expr.ty == Type::BOOL {
             options.extend([0, 1].map(|bit| Expr::splat(Type::BOOL, bit)));
         }

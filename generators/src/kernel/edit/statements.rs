@@ -218,10 +218,13 @@ fn publish(program: &mut Program, value: Expr) -> Option<Stmt> {
 /// Sends a value straight to the output, so that whatever carried it there can go.
 pub(super) fn observe_directly(search: &mut Search) {
     search.each(stmt_count, |search, position| {
-        let (values, mut parts) = (search.values_by_site(), Vec::new());
-        stmt_at(&search.best, position).1.exprs().for_each(|expr| {
+        let (values, stmt, mut sources) = (search.values_by_site(), stmt_at(&search.best, position).1, Vec::new());
+        // A loop goes as a whole, since it would never end without its test.
+        if let Stmt::Loop { .. } = stmt { stmt.walk(&mut |inner| sources.push(inner)) } else { sources.push(stmt) }
+        let mut parts = Vec::new();
+        for expr in sources.into_iter().flat_map(Stmt::exprs) {
             expr.walk(&mut |part| parts.extend((values.contains_key(&part.site()) && part.as_literal().is_none()).then(|| part.clone())));
-        });
+        }
         parts.into_iter().any(|part| {
             search.attempt(|program| {
                 let is_output = |stmt: &Stmt, program: &Program| match stmt {

@@ -1,0 +1,7 @@
+//! `fuzz`, `gen`, `run` and `doctor`, as users call them.
+
+mod commands;
+mod hostile;
+mod oracle;
+mod real;
+mod support;
