@@ -159,7 +159,8 @@ fn tests_that_hang_or_fork_leave_nothing_running() {
 #[test]
 fn a_signal_leaves_the_best_file_whole_and_nothing_running() {
     let stalls_after_progress = "grep -q needle a.c || exit 1
-        cmp -s \"$ROOT/a.c\" \"$ROOT/a.c.orig\" || ! test -e \"$ROOT/a.c.orig\" || { echo $$ >> \"$ROOT/pids\"; exec sleep 600; }";
+        cmp -s \"$ROOT/a.c\" \"$ROOT/a.c.orig\" || ! test -e \"$ROOT/a.c.orig\" ||
+        { echo $$ >> \"$ROOT/pids\"; exec sleep 600; }";
     for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
         let folder = Folder::with_test(stalls_after_progress);
         let reducer = folder.start(&["test.sh", "a.c", "--jobs", "1", "--timeout", "600", UNCONFINED]);

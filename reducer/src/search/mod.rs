@@ -19,6 +19,8 @@ use tester::{Predicate, Tester, digest};
 const MAX_PARSED_BYTES: usize = 8 << 20;
 /// Up to this size every edit is considered from the start.
 const DETAILED_BYTES: usize = 6 << 10;
+/// Nobody pastes a larger result into a report.
+const MAX_TIDIED_BYTES: usize = 64 << 10;
 /// Steps that do not shrink the text, allowed since the last new best.
 const MAX_DETOURS: usize = 4;
 
@@ -43,8 +45,10 @@ pub fn reduce(settings: Reducer, input: &[u8], predicate: &Predicate) -> Result<
     search.prepare()?;
     search.descend(|passes, out| passes.shrink(out))?;
     search.descend(|passes, out| passes.rename(out))?;
-    let layouts = search.passes.layouts(&search.text);
-    search.adopt_first("tidy", layouts)?;
+    if !search.stopped && search.text.len() <= MAX_TIDIED_BYTES {
+        let layouts = search.passes.layouts(&search.text);
+        search.adopt_first("tidy", layouts)?;
+    }
     Ok(Reduction { bytes: search.best.bytes, calls: search.tester.calls, finished: !search.stopped })
 }
 

@@ -176,32 +176,32 @@ impl<'p, 't> Rewrite<'p, 't> {
         let is_kept = |node: &Node| node.is_named() && !removed.contains(&node.id);
         let grammar = self.program.tree.grammar;
         for &node in &self.removed {
-            let parent = node.parent();
-            let next = node.next().filter(|next| next.text() == "," || (next.text() == ";" && node.is_listed()));
-            let is_last = next.is_none() && node.next().is_none_or(|next| !next.is_named());
-            let empties_block = grammar.is_indented
-                && is_last
-                && node.is_listed()
-                && !parent.is_root()
-                && !parent.children().any(|sibling| is_kept(&sibling));
+            let is_last =
+                node.is_listed() && !node.parent().is_root() && node.next().is_none_or(|next| next.is(Role::Comment));
+            let empties_block =
+                grammar.is_indented && is_last && !node.parent().children().any(|sibling| is_kept(&sibling));
             if empties_block || (node.is_statement() && !node.is_listed()) {
                 edits.replace(node.span(), pieces![grammar.empty_statement]);
-                continue;
-            }
-            let end = next.map_or(node.span().end, |next| {
-                next.next()
-                    .filter(|after| after.is_named() && !node.is_listed())
-                    .map_or(next.span().end, |after| after.span().start)
-            });
-            edits.delete(Span::new(node.span().start, end));
-            if next.is_none() && node.previous().is_some_and(|previous| previous.text() == ",") {
-                let earlier = std::iter::successors(node.previous(), |sibling| sibling.previous());
-                let comma =
-                    earlier.take_while(|sibling| !is_kept(sibling)).filter(|sibling| sibling.text() == ",").last();
-                comma.into_iter().for_each(|comma| edits.delete(comma.span()));
+            } else {
+                delete_with_separator(node, is_kept, &mut edits);
             }
         }
         edits.apply(span)
+    }
+}
+
+/// Takes the separator after an item, or for the last of a list, the comma after the last item that is kept.
+fn delete_with_separator(node: Node, is_kept: impl Fn(&Node) -> bool, edits: &mut Edits) {
+    let is_comma = |sibling: &Node| sibling.text() == ",";
+    if let Some(separator) = node.next().filter(|next| is_comma(next) || (next.text() == ";" && node.is_listed())) {
+        let next_item = separator.next().filter(|next| next.is_named() && !node.is_listed());
+        return edits
+            .delete(Span::new(node.span().start, next_item.map_or(separator.span().end, |next| next.span().start)));
+    }
+    edits.delete(node.span());
+    let earlier = std::iter::successors(node.previous().filter(is_comma), |sibling| sibling.previous());
+    if let Some(comma) = earlier.take_while(|sibling| !is_kept(sibling)).filter(is_comma).last() {
+        edits.delete(comma.span());
     }
 }
 
@@ -258,7 +258,7 @@ impl<'p, 't> Losses<'p, 't> {
 /// Spellings that several passes need.
 impl<'t> Program<'t> {
     pub fn zero(&self, of_type: Node) -> Vec<Piece> {
-        fill(self.tree.grammar.zero, &[("type", &pieces![of_type])])
+        fill(self.tree.grammar.zero, &[("type", &[of_type.into()])])
     }
 
     /// The expression that a statement returns.
@@ -286,7 +286,7 @@ impl<'t> Program<'t> {
         let discards = self.tree.grammar.discards;
         let calls_our_function = value.is(Role::Call)
             && value.first_child().and_then(|f| self.referent(f)).is_some_and(|f| f.kind() == Kind::Function);
-        fill(discards[if calls_our_function { 0 } else { discards.len() - 1 }], &[("value", &pieces![value])])
+        fill(discards[if calls_our_function { 0 } else { discards.len() - 1 }], &[("value", &[value.into()])])
     }
 
     /// A local variable in place of a parameter.

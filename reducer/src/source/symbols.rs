@@ -96,6 +96,10 @@ impl<'t> Symbol<'t> {
         self.bindings[0].name.text()
     }
 
+    pub fn is_written(&self) -> bool {
+        self.bindings.len() > 1 || self.uses.iter().any(|name| name.is_written())
+    }
+
     pub fn occurrences(&self) -> impl Iterator<Item = Node<'t>> {
         self.bindings.iter().map(|binding| binding.name).chain(self.uses.iter().copied())
     }
@@ -212,6 +216,7 @@ impl<'t> Program<'t> {
             Role::Operator | Role::Primary | Role::Call | Role::Index | Role::List | Role::Tuple | Role::Literal => {
                 true
             }
+            Role::FormatString => true,
             Role::Member | Role::Path => !node.is_callee(),
             Role::Name => {
                 let is_variable = |symbol: &Symbol| !matches!(symbol.kind(), Kind::Record) && !node.is_callee();
@@ -250,6 +255,17 @@ pub fn looks_like_type(name: &str) -> bool {
     STEMS.split(' ').any(|known| known == stem) && (stem.len() > 1 || size.len() == 2) && size.len() <= 4
 }
 
+/// Grammars leave some names without a field. Those come before any `=`, and outside lists of values.
+fn is_in_name_position(node: Node) -> bool {
+    let parent = node.parent();
+    match node.slot() {
+        Slot::None if matches!(parent.role(), Role::Tuple | Role::Statements | Role::Arguments | Role::List) => false,
+        Slot::None => parent.children().take_while(|child| *child != node).all(|child| child.text() != "="),
+        slot => slot == Slot::Name,
+    }
+}
+
+/// Climbs from a name through declarators and patterns, to see whether something declares it.
 fn binding_of(name: Node, assignment_declares: bool) -> Option<Binding> {
     let found = |kind, site| Some(Binding { kind, name, site });
     if let Some(import) = name.ancestors().take(6).find(|node| node.is(Role::Import)) {
@@ -264,14 +280,8 @@ fn binding_of(name: Node, assignment_declares: bool) -> Option<Binding> {
     let mut declares_function = false;
     loop {
         let parent = node.parent();
-        let precedes_value = || parent.children().take_while(|child| *child != node).all(|child| child.text() != "=");
-        let is_name = node.slot() == Slot::Name
-            || (node.slot() == Slot::None
-                && parent.role() != Role::Tuple
-                && !parent.is(Role::Statements)
-                && !parent.is(Role::Arguments)
-                && precedes_value());
-        let variable = if node.contains(name) && name.slot() == Slot::Member { Kind::Field } else { Kind::Variable };
+        let is_name = is_in_name_position(node);
+        let variable = if name.slot() == Slot::Member { Kind::Field } else { Kind::Variable };
         match parent.role() {
             Role::Parameters if node == name && name.is(Role::Name) => return found(Kind::Parameter, name),
             _ if is_name && parent.parent().is(Role::Parameters) => return found(Kind::Parameter, parent),

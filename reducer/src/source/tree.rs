@@ -45,6 +45,8 @@ pub enum Role {
     /// A name with a namespace or template arguments.
     Path,
     Literal,
+    /// A string that may hold expressions.
+    FormatString,
     Name,
     TypeName,
     Type,
@@ -333,10 +335,15 @@ impl<'t> Node<'t> {
         self.child(Role::Arguments).map_or(Vec::new(), |list| list.named_children().collect())
     }
 
+    /// From the start of this node's first line to the end of the node.
+    pub fn line_start(self) -> &'t str {
+        let newline = self.tree.text[..self.span().start].rfind('\n');
+        &self.tree.text[newline.map_or(0, |newline| newline + 1)..self.span().end]
+    }
+
     /// The blanks at the start of this node's first line.
     pub fn indentation(self) -> &'t str {
-        let before = &self.tree.text[..self.span().start];
-        let line = &before[before.rfind('\n').map_or(0, |newline| newline + 1)..];
+        let line = self.line_start();
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 }

@@ -134,7 +134,7 @@ impl<'t> Module<'t> {
     }
 
     fn link(&mut self) {
-        // A name is looked up in its own function first: LLVM repeats local names, and SPIR-V annotates them from outside.
+        // A function's own names come first: LLVM repeats local names, and SPIR-V annotates them from outside.
         let mut definitions: FxHashMap<(Option<usize>, u8, &str), usize> = FxHashMap::default();
         for (index, instruction) in self.instructions.iter().enumerate() {
             let Some(name) = instruction.name else { continue };

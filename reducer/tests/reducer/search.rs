@@ -27,19 +27,40 @@ const SAMPLES: [(&str, &str); 8] = [
     ("a.spvasm", CALL),
     (
         "a.cu",
-        "namespace n { template <class T> struct S { S(T a) : x(a) {} T x; T g() { return x; } }; }\n#if A\nint z, *y;\n#endif\n__global__ void k(int *p) { n::S<int> s(1); do { p[0] = s.g(); } while (z--); }\n",
+        "namespace n { template <class T> struct S { S(T a) : x(a) {} T x; T g() { return x; } }; }
+#if A
+int z, *y;
+#endif
+__global__ void k(int *p) { n::S<int> s(1); do { p[0] = s.g(); } while (z--); }
+",
     ),
     (
         "a.wgsl",
-        "alias T = array<f32, 2>;\nstruct S { a: T, b: u32 }\nfn g(p: ptr<function, S>) -> u32 { return (*p).b; }\n@compute @workgroup_size(1) fn main() { var s = S(T(), 1u); loop { if g(&s) > 0 { break; } } }\n",
+        "alias T = array<f32, 2>;
+struct S { a: T, b: u32 }
+fn g(p: ptr<function, S>) -> u32 { return (*p).b; }
+@compute @workgroup_size(1) fn main() { var s = S(T(), 1u); loop { if g(&s) > 0 { break; } } }
+",
     ),
     (
         "a.py",
-        "import m as k\nclass C:\n    def __init__(self, a=1):\n        self.a, b = a, f\"{a}\"\n    def g(self):\n        yield self.a\nfor x, y in C(a=2).g():\n    k.h([z for z in x], y)\n",
+        "import m as k
+class C:
+    def __init__(self, a=1):
+        self.a, b = a, f\"{a}\"
+    def g(self):
+        yield self.a
+for x, y in C(a=2).g():
+    k.h([z for z in x], y)
+",
     ),
     (
         "a.rs",
-        "use a::b;\nstruct S { a: u8 }\nimpl S { fn m(&self, x: u8) -> u8 { let (y, z) = (x, 1); if y > z { return 2; } self.a } }\nfn main() { for i in [1, 2] { b(S { a: i }.m(3)); } }\n",
+        "use a::b;
+struct S { a: u8 }
+impl S { fn m(&self, x: u8) -> u8 { let (y, z) = (x, 1); if y > z { return 2; } self.a } }
+fn main() { for i in [1, 2] { b(S { a: i }.m(3)); } }
+",
     ),
 ];
 

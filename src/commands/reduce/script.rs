@@ -153,7 +153,8 @@ impl Script<'_, '_> {
             ""
         };
         bail!(
-            "the test fails on the original{status}. It must exit with 0 in a fresh folder that holds only {}.{confinement}{log}",
+            "the test fails on the original{status}. It must exit with 0 \
+             in a fresh folder that holds only {}.{confinement}{log}",
             inputs.iter().map(|input| input.name.to_string_lossy()).collect::<Vec<_>>().join(", "),
         )
     }
@@ -164,7 +165,8 @@ impl Script<'_, '_> {
         let passes = self.passes(&self.session.sandbox(&job, self.timeout())?, b"")?;
         ensure!(
             !passes,
-            "the test passes on an empty file, so it would keep nothing. It must read {} from its working folder, not by an absolute path",
+            "the test passes on an empty file, so it would keep nothing. \
+             It must read {} from its working folder, not by an absolute path",
             inputs[0].name.display()
         );
         Ok(())
@@ -174,7 +176,8 @@ impl Script<'_, '_> {
         let failures = self.repeat(inputs)?.len();
         ensure!(
             failures == 0,
-            "the test is flaky: it failed in {failures} of {REPEATS} runs on the result, which it had passed on. The original is kept beside it"
+            "the test is flaky: it failed in {failures} of {REPEATS} runs on the result, which it had passed on. \
+             The original is kept beside it"
         );
         Ok(())
     }

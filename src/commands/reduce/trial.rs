@@ -34,7 +34,12 @@ impl Trial<'_> {
     }
 
     pub fn keeps(&self, lab: &mut Lab, candidate: &[u8], failure: &Failure) -> io::Result<bool> {
-        let is_same = |verdict| matches!(verdict, Verdict::Failed(found) if found.matches(failure) && (found.kind != Kind::Hang || found.pass == failure.pass));
+        let is_same = |verdict| match verdict {
+            Verdict::Failed(found) => {
+                found.matches(failure) && (found.kind != Kind::Hang || found.pass == failure.pass)
+            }
+            _ => false,
+        };
         if self.takes_module || self.inputs.is_some() || failure.kind == Kind::Hang {
             return Ok(is_same(self.run(lab, candidate)?));
         }

@@ -130,9 +130,21 @@ impl<'t> Inlining<'_, 't> {
         }
     }
 
+    /// Whether `argument` is written out at each use of `parameter`, and gets no variable.
+    fn passes_by_name(&self, parameter: &Symbol, argument: Node) -> bool {
+        let is_macro = self.function.body().is_some_and(|body| body.is(Role::Raw));
+        match argument.role() {
+            _ if is_macro => true,
+            Role::Name => true,
+            Role::Member | Role::Index if self.substitutes_all => true,
+            _ if parameter.is_written() => false,
+            _ => self.substitutes_all || argument.first_child().is_none() || parameter.uses.len() <= 1,
+        }
+    }
+
     /// Gives parameters their arguments, and keeps the callee's names apart from the caller's.
     fn bind_names(&self, inner: &mut Rewrite, names: &mut dyn Iterator<Item = String>) -> Vec<Vec<Piece>> {
-        let Self { program, function, call, substitutes_all } = *self;
+        let Self { program, function, call, .. } = *self;
         let caller = call.enclosing(Role::Function).unwrap_or(program.tree.root());
         let outside = caller.subtree().filter(|node| node.is(Role::Name) && node.slot() != Slot::Member);
         let taken: FxHashSet<&str> = outside.filter(|node| !function.site.contains(*node)).map(Node::text).collect();
@@ -150,17 +162,7 @@ impl<'t> Inlining<'_, 't> {
             let (Some(symbol), Some(value)) = (program.symbol_of(binding.name), passed_value(binding, argument)) else {
                 continue;
             };
-            let is_written = symbol.bindings.len() > 1 || symbol.uses.iter().any(|name| name.is_written());
-            let is_macro = function.body().is_some_and(|body| body.is(Role::Raw));
-            let is_cheap = value.first_child().is_none() || symbol.uses.len() <= 1;
-            let is_place = matches!(value.role(), Role::Name | Role::Member | Role::Index);
-            if is_macro
-                || if is_written {
-                    is_place && (substitutes_all || value.is(Role::Name))
-                } else {
-                    is_cheap || substitutes_all
-                }
-            {
+            if self.passes_by_name(symbol, value) {
                 symbol.occurrences().for_each(|name| inner.replace(name, operand(value, name)));
             } else {
                 declarations.push(program.local(binding, name_for(symbol, inner).into(), Some(pieces![value])));

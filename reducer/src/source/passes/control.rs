@@ -78,7 +78,7 @@ fn unwrap<'t>(program: &Program<'t>, statement: Node<'t>, body: Node<'t>, out: &
     };
     let grammar = program.tree.grammar;
     let iteration = |value: Vec<Piece>| {
-        vec![fill(grammar.define, &[("name", &pieces![target]), ("value", &value)]), contents.clone()]
+        vec![fill(grammar.define, &[("name", &[target.into()]), ("value", &value)]), contents.clone()]
     };
     if matches!(source.role(), Role::List | Role::Tuple) {
         let iterations: Vec<_> =

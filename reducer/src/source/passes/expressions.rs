@@ -47,15 +47,11 @@ fn extract<'t>(program: &Program<'t>, node: Node<'t>, out: &mut Proposals) {
     let is_executable = statement.enclosing(Role::Function).is_some() || program.tree.grammar.is_indented;
     let is_outermost = depth_below(program, node, statement) == 0;
     let is_promising = node.is(Role::Call) || (node.first_child().is_some() && (is_outermost || out.is_endgame()));
-    if is_executable && is_promising && !node.is_written() && !statement.core().is(Role::Function) {
+    let must_return = program.returned_value(statement).is_some()
+        && program.function_around(statement).is_some_and(|function| function.declared_type().is_some());
+    if is_executable && is_promising && !must_return && !node.is_written() && !statement.core().is(Role::Function) {
         let pass = if node.is(Role::Call) { EXTRACT } else { EXTRACT.scaled(0.5) };
-        let rewrite = Rewrite::replacing(program, statement, program.discard(node));
-        if program.returned_value(statement).is_some()
-            && program.function_around(statement).is_some_and(|f| f.declared_type().is_some())
-        {
-            return;
-        }
-        rewrite.offer(pass, out);
+        Rewrite::replacing(program, statement, program.discard(node)).offer(pass, out);
     }
 }
 

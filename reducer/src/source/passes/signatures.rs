@@ -73,12 +73,11 @@ fn drop_parameters<'t>(program: &Program<'t>, function: &Symbol<'t>, out: &mut P
         let Some(symbol) = symbol_at(position) else { continue };
         let parameter = symbol.bindings[0];
         without(&[position]).offer(USED_PARAMETERS, out);
-        let is_written = symbol.bindings.len() > 1 || symbol.uses.iter().any(|name| name.is_written());
         let is_global =
             |name: Node| program.symbol_of(name).is_none_or(|symbol| symbol.scope.is_root() || symbol.is_member);
         let passed = arguments.first().and_then(|arguments| passed_value(parameter, arguments[position]));
         let passed = passed.filter(|value| value.subtree().all(is_global));
-        if !is_written {
+        if !symbol.is_written() {
             let mut rewrite = without(&[position]);
             for &name in &symbol.uses {
                 let constant = || pieces![program.tree.grammar.constants[0]];

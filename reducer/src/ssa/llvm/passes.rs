@@ -203,7 +203,7 @@ fn simplify_types(module: &Module, out: &mut Proposals) {
         } else if let Some(reference) = module.references[module.references_in(spans[0])].first() {
             let definition = module.instructions[reference.definition].operands.clone();
             let body = tokens.span(definition.start + 3..definition.end).of(module.text);
-            offer_replacing(module, &spans, &pieces![body.to_owned()], TYPES.scaled(1.6).detour(), out);
+            offer_replacing(module, &spans, &[body.to_owned().into()], TYPES.scaled(1.6).detour(), out);
             simpler.push(pieces!["{}"]);
         }
         if out.is_endgame() {
@@ -223,19 +223,14 @@ fn simplify_operands(module: &Module, index: usize, out: &mut Proposals) {
         for (of_type, value) in typed_values(module, list.unwrap_or_default()) {
             let (text, span) = (tokens.text(value.start), tokens.span(value.clone()));
             let is_integer = of_type.len() == 1 && tokens.text(of_type.start).starts_with('i');
-            if !text.starts_with('%') && (is_integer || value.len() > 1 || text.starts_with(['@', 'z'])) {
-                offer(
-                    span,
-                    &pieces![if is_integer {
-                        "0"
-                    } else if text.starts_with('z') {
-                        "poison"
-                    } else {
-                        "zeroinitializer"
-                    }],
-                    CONSTANTS,
-                );
-            }
+            let simpler = match text {
+                _ if text.starts_with('%') => continue,
+                _ if is_integer => "0",
+                "zeroinitializer" => "poison",
+                _ if value.len() > 1 || text.starts_with('@') => "zeroinitializer",
+                _ => continue,
+            };
+            offer(span, &[simpler.into()], CONSTANTS);
         }
     }
     if instruction.opcode == "switch"
