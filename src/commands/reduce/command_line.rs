@@ -28,7 +28,7 @@ pub fn relocate(words: &[OsString], input: &Input) -> anyhow::Result<Vec<OsStrin
 }
 
 /// `None` for a word that does not name something to read. The program has no `previous` word.
-fn with_absolute_path(word: &str, previous: Option<&str>) -> Option<OsString> {
+pub fn with_absolute_path(word: &str, previous: Option<&str>) -> Option<OsString> {
     let value_start = match word {
         _ if word.starts_with("-I") => 2,
         _ if word.starts_with('-') => word.find('=')? + 1,

@@ -1,14 +1,14 @@
 //! `diverge reduce`.
 
-mod command_line;
-mod files;
-mod front_end;
-mod launcher;
+pub(super) mod command_line;
+pub(super) mod files;
+pub(super) mod front_end;
+pub(super) mod launcher;
 mod no_script;
-mod sandbox;
+pub(super) mod sandbox;
 mod script;
-mod session;
-mod trial;
+pub(super) mod session;
+pub(super) mod trial;
 
 use super::options::Targets;
 use anyhow::{bail, ensure};
@@ -70,7 +70,7 @@ pub struct Arguments {
     _not_c: bool,
 }
 
-fn parse_timeout(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_timeout(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let time = seconds.or_else(|| humantime::parse_duration(text).ok());
     time.filter(|time| time.as_millis() > 0).ok_or_else(|| "expected a time above zero, such as `30` or `500ms`".into())

@@ -68,7 +68,7 @@ impl Trial<'_> {
     }
 
     /// Looks for crashes, hangs, refusals and invalid output, which need no lifting and so work on any shader.
-    fn compile(&self, lab: &mut Lab, input: &[u8]) -> Verdict {
+    pub fn compile(&self, lab: &mut Lab, input: &[u8]) -> Verdict {
         let mut bytes = input.to_vec();
         for (position, (step, flags)) in self.route.pipeline.steps.iter().zip(&self.route.flags).enumerate() {
             let culprit = Culprit { name: &step.stage.name, position };
