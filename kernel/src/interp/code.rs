@@ -1,19 +1,24 @@
-//! The interpreter's own code: scalar instructions on registers that hold one value for each lane.
+//! The interpreter's own code: scalar instructions on registers that hold one value for each lane. A back end that
+//! runs lanes in lockstep can start from it too.
 
+use super::Stop;
+use super::compile::{Options, compile};
 use crate::flow::Cases;
-use crate::ir::{Builtin, Site, Subgroup};
-use crate::ops::formulas::Slot;
+use crate::ir::{Builtin, Program, Site, Subgroup};
+pub use crate::ops::formulas::Slot;
 use crate::ops::{Op, approx, integer};
 use std::cmp::Ordering;
 use std::ops::Range;
 
 #[derive(Default)]
-pub(super) struct Code {
+pub struct Code {
     pub instrs: Vec<(Instr, Site)>,
     /// Each function's blocks, in the order in which waiting lanes run them.
     pub blocks: Vec<Block>,
     pub functions: Vec<Range<usize>>,
     pub slot_count: usize,
+    /// For each register, whether it is a variable's, which stores may overwrite.
+    pub is_variable: Vec<bool>,
     pub constants: Vec<(Slot, u64)>,
     pub builtins: Vec<(Slot, Builtin, usize)>,
     /// Where each global starts: a register if every invocation has its own, else a cell of shared memory.
@@ -22,12 +27,20 @@ pub(super) struct Code {
     pub has_barriers: bool,
 }
 
-pub(super) struct Block {
+impl Code {
+    /// Code in which no register serves two values: only those of variables and parameters are written twice.
+    /// With `binds_buffers` the program is one that [`Compiled`](super::Compiled) takes.
+    pub fn single_assignment(program: &Program, binds_buffers: bool) -> Result<Code, Stop> {
+        compile(program, Options { binds_buffers, keeps_registers: true, ..Options::default() })
+    }
+}
+
+pub struct Block {
     pub instrs: Range<usize>,
     pub exit: Exit,
 }
 
-pub(super) enum Exit {
+pub enum Exit {
     Goto(usize),
     Branch {
         selector: Slot,
@@ -42,7 +55,7 @@ pub(super) enum Exit {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Region {
+pub enum Region {
     Registers,
     Shared,
     /// Shared memory that nothing writes, so that it has no races.
@@ -52,7 +65,7 @@ pub(super) enum Region {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub struct Address {
     pub region: Region,
     pub offset: u32,
     /// A further offset for each lane.
@@ -66,21 +79,24 @@ impl Address {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Instr {
+pub enum Instr {
     /// `absorbing` says that one operand may decide the result alone, as in `false && x`.
     Bits {
+        op: Op,
         kernel: integer::Kernel,
         absorbing: bool,
         to: Slot,
         args: [Slot; 4],
     },
     Real {
+        op: Op,
         exact: fn(f64, f64) -> f64,
         bound: approx::Bound,
         to: Slot,
         args: [Slot; 2],
     },
     Order {
+        op: Op,
         holds: fn(Option<Ordering>) -> bool,
         to: Slot,
         args: [Slot; 2],

@@ -16,6 +16,8 @@ pub(super) struct Options {
     pub observes: bool,
     /// Whether every global is [`Region::Bound`].
     pub binds_buffers: bool,
+    /// Whether temporaries keep their registers to themselves.
+    pub keeps_registers: bool,
 }
 
 pub(super) fn compile(program: &Program, options: Options) -> Result<Code, Stop> {
@@ -45,6 +47,7 @@ pub(super) fn compile(program: &Program, options: Options) -> Result<Code, Stop>
         compiler.function(function)?;
     }
     compiler.code.slot_count = compiler.is_variable.len();
+    compiler.code.is_variable = compiler.is_variable;
     Ok(compiler.code)
 }
 
@@ -106,7 +109,7 @@ impl Compiler<'_> {
 
     /// Emits the instruction that `make` builds for a new temporary, and returns the temporary.
     fn compute(&mut self, scalar: Scalar, make: impl FnOnce(Slot) -> Instr) -> Slot {
-        let index = self.free.pop().unwrap_or_else(|| self.reserve(1, false));
+        let index = self.free.pop().filter(|_| !self.options.keeps_registers).unwrap_or_else(|| self.reserve(1, false));
         self.temporaries.push(index);
         self.push(make(Slot { index, scalar }));
         Slot { index, scalar }
@@ -479,13 +482,13 @@ impl Emit for Compiler<'_> {
         match op.form(arg(0).scalar.class()).map(|(_, meaning)| meaning) {
             Some(Meaning::Bits(kernel)) => {
                 let absorbing = matches!(op, Op::And | Op::Or);
-                self.compute(scalar, |to| Instr::Bits { kernel, absorbing, to, args: std::array::from_fn(arg) })
+                self.compute(scalar, |to| Instr::Bits { op, kernel, absorbing, to, args: std::array::from_fn(arg) })
             }
             Some(Meaning::Real(exact, bound)) => {
-                self.compute(scalar, |to| Instr::Real { exact, bound, to, args: [arg(0), arg(1)] })
+                self.compute(scalar, |to| Instr::Real { op, exact, bound, to, args: [arg(0), arg(1)] })
             }
             Some(Meaning::Order(holds)) => {
-                self.compute(scalar, |to| Instr::Order { holds, to, args: [arg(0), arg(1)] })
+                self.compute(scalar, |to| Instr::Order { op, holds, to, args: [arg(0), arg(1)] })
             }
             Some(Meaning::Formula(formula)) => formula(self, args),
             _ => unreachable!("{op} is checked to be a component-wise operation on {}", arg(0).scalar),

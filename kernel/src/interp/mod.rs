@@ -4,7 +4,7 @@
 //! Both take programs that pass [`check`](crate::check) or come from the SPIR-V reader.
 
 mod bound;
-mod code;
+pub mod code;
 mod compile;
 mod floats;
 mod fold;

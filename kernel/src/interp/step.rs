@@ -27,11 +27,11 @@ impl<F: Floats> Machine<'_, F> {
     pub fn step(&mut self, instr: &Instr, position: usize, active: Mask) -> Result<(), Stop> {
         let integer = |bits| (bits, F::Slack::default());
         match *instr {
-            Instr::Bits { kernel, absorbing, to, args } => self.bits_op(kernel, absorbing, to, args, active),
-            Instr::Real { exact, bound, to, args } => {
+            Instr::Bits { kernel, absorbing, to, args, .. } => self.bits_op(kernel, absorbing, to, args, active),
+            Instr::Real { exact, bound, to, args, .. } => {
                 self.map(to, args, active, |args| F::apply(to.scalar, exact, bound, args))
             }
-            Instr::Order { holds, to, args } => {
+            Instr::Order { holds, to, args, .. } => {
                 self.map(to, args, active, |cells| Ok(integer(holds(F::compare(args[0].scalar, cells)?).into())));
             }
             Instr::Convert { to, from } if from.scalar.is_integer() && to.scalar.is_integer() => {

@@ -14,7 +14,7 @@ pub(crate) type Bounded = Result<Approx, Undefined>;
 pub(crate) type Bound = fn(Approx, Approx, &Precision) -> Bounded;
 
 /// A float format, with the errors that Vulkan's "Precision of Individual Operations" permits in it.
-pub(crate) struct Precision {
+pub struct Precision {
     digits: i32,
     min_exponent: i32,
     /// The largest relative error of one rounding, to whichever neighbour.
@@ -79,7 +79,7 @@ impl Precision {
 
 /// What is known of a float besides its value in real arithmetic.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Slack {
+pub struct Slack {
     /// The error that comes from divisions and functions inside the expression.
     spread: f64,
     /// The sum of the terms' absolute values.
@@ -93,7 +93,7 @@ pub(crate) struct Slack {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Approx {
+pub struct Approx {
     pub value: f64,
     pub slack: Slack,
 }

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 /// A register of the interpreter: one scalar on every lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub struct Slot {
     pub index: u32,
     pub scalar: Scalar,
 }

@@ -7,7 +7,7 @@ pub(crate) type Kernel = fn(Int, &[&[u64]; 4], &mut [u64]) -> u64;
 
 /// The type of an operation's first operand, and how strictly it is judged.
 #[derive(Clone, Copy)]
-pub(crate) struct Int {
+pub struct Int {
     pub scalar: Scalar,
     /// Whether only what every language defines is defined.
     pub portable: bool,
@@ -15,7 +15,7 @@ pub(crate) struct Int {
 
 /// A result and whether it is defined. An undefined one is the value that the generator's guard would give,
 /// so that one run of the judge finds most of the guards that a program needs.
-pub(crate) struct Checked(pub u64, pub bool);
+pub struct Checked(pub u64, pub bool);
 
 impl From<u64> for Checked {
     fn from(bits: u64) -> Checked {
