@@ -38,6 +38,8 @@ mod trace;
 mod width;
 
 pub use array::{Array, Operand, Scan};
+#[cfg(feature = "llvm")]
+pub use backend::llvm::execute_shader;
 pub use diverge_kernel::{Op, Scalar};
 pub use element::Element;
 pub use engine::{Engine, Statistics};

@@ -42,7 +42,7 @@ pub enum Backend {
 
 impl Backend {
     pub fn is_available(self) -> bool {
-        !matches!(self, Backend::Llvm(_))
+        cfg!(feature = "llvm") || !matches!(self, Backend::Llvm(_))
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Settings {
     pub backend: Backend,
     /// The most threads that run one kernel. `None` is one for each core.
     pub threads: Option<std::num::NonZero<usize>>,
-    /// Stops endless loops. It bounds the interpreter's steps in one kernel, and an evaluated loop's iterations.
+    /// Stops endless loops. It bounds the steps of one kernel on one thread, and an evaluated loop's iterations.
     pub fuel: Option<u64>,
     turned_off: u16,
 }

@@ -1,10 +1,15 @@
 //! Running kernels: the cache, and the choice of a back end.
 
+#[cfg(feature = "llvm")]
+pub(crate) mod llvm;
+#[cfg(feature = "llvm")]
+mod tiers;
+
 use crate::error::{Error, Result};
 use crate::faults::Fault;
 use crate::limits;
 use crate::memory::Buffer;
-use crate::settings::{Backend, Switch};
+use crate::settings::Switch;
 use crate::trace::Tracer;
 use diverge_kernel::interp::{Bound, Compiled, Stop, Undefined};
 use diverge_kernel::{Kind, Program, Stmt};
@@ -19,6 +24,8 @@ pub(crate) struct Kernel {
     /// For each global, whether the kernel writes it.
     writes: Vec<bool>,
     operations: usize,
+    #[cfg(feature = "llvm")]
+    tier: tiers::Tier,
 }
 
 /// Kernels by the hash of their program. When the young ones fill half the cache, the old ones are dropped.
@@ -70,7 +77,13 @@ impl Kernel {
                 writes[global.0] = true;
             }
         });
-        Ok(Kernel { compiled: Compiled::new(program)?, writes, operations })
+        Ok(Kernel {
+            #[cfg(feature = "llvm")]
+            tier: tiers::Tier::new(&program),
+            compiled: Compiled::new(program)?,
+            writes,
+            operations,
+        })
     }
 }
 
@@ -111,11 +124,19 @@ impl Tracer {
         let mut bound: SmallVec<[_; 8]> = borrows.iter_mut().map(Borrow::bind).collect();
         let lanes = if self.has_fault(Fault::TailLanes) && lanes > 8 { lanes / 8 * 8 } else { lanes } as u32;
         self.statistics.borrow_mut().launches += 1;
-        let settings = self.settings.get();
-        if let Backend::Llvm(_) = settings.backend {
+        self.run_on_backend(kernel, lanes, &mut bound)
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    fn run_on_backend(&self, kernel: &Kernel, lanes: u32, buffers: &mut [Bound]) -> Result<()> {
+        if !self.settings.get().backend.is_available() {
             return Err(Error::Backend("this build has no LLVM: turn on the cargo feature `llvm`".into()));
         }
-        kernel.compiled.run(lanes, &mut bound, settings.fuel.unwrap_or(u64::MAX))?;
-        Ok(())
+        self.interpret(kernel, lanes, buffers, u64::MAX).map(drop)
+    }
+
+    /// Gives the steps taken, which both `fuel` and the settings bound.
+    fn interpret(&self, kernel: &Kernel, lanes: u32, buffers: &mut [Bound], fuel: u64) -> Result<u64> {
+        Ok(kernel.compiled.run(lanes, buffers, self.settings.get().fuel.map_or(fuel, |limit| limit.min(fuel)))?)
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct Access {
 }
 
 /// The value that `op` leaves others unchanged with, if `op` can combine many values of this type.
-fn identity(op: Op, scalar: Scalar) -> Result<u64> {
+pub(crate) fn identity(op: Op, scalar: Scalar) -> Result<u64> {
     Ok(match (op, scalar.class()) {
         (Op::Or, Class::Bool | Class::Signed | Class::Unsigned) | (Op::Max, Class::Unsigned) => 0,
         (Op::Xor, Class::Bool | Class::Signed | Class::Unsigned) => 0,

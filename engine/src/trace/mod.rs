@@ -8,6 +8,8 @@ mod operations;
 mod regions;
 
 pub(crate) use access::Access;
+#[cfg(feature = "llvm")]
+pub(crate) use access::identity;
 pub(crate) use node::{Args, Arm, Control, Id, Kind, Node, Region, Scope, Value, Write, dependencies};
 pub(crate) use regions::Inside;
 

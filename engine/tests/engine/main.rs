@@ -1,0 +1,14 @@
+//! The engine as a library user meets it. The array fuzzer covers combinations; these cover each promise once.
+
+mod access;
+mod arrays;
+#[cfg(feature = "llvm")]
+mod compiled;
+mod control;
+mod faults;
+mod freezing;
+mod gradients;
+mod optimizations;
+#[cfg(feature = "llvm")]
+mod shaders;
+mod support;
