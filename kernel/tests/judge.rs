@@ -96,6 +96,8 @@ fn cancellation_widens_the_result_as_reassociation_can() {
     let result = permitted("f32", ["1", "1e8"], "f32", "(sub (add g1 g2) g2)");
     assert!(admits(result, 0.0) && admits(result, 1.0) && admits(result, 8.0));
     assert!(!admits(result, 1000.0));
+    let stepped = permitted("f32", ["0.0002", "-1"], "f32", "(add g1 (step (f32 0) g2))");
+    assert!(admits(stepped, (0.0002 + 1.0) - 1.0) && !admits(stepped, 0.00021));
 }
 
 #[test]

@@ -84,11 +84,9 @@ impl Buckets {
     /// this one or hold all of this one's, plumbing aside.
     pub fn home_of(&self, suspect: &Suspect) -> Option<String> {
         let (own, family) = (&suspect.features, suspect.case.family());
-        let essence =
-            |features: &[String]| features.iter().filter(|name| !family.is_plumbing(name)).cloned().collect::<Vec<_>>();
         let are_nested = |a: &[String], b: &[String]| is_subset(a, b) || is_subset(b, a);
         let is_related = |known: &[String]| {
-            let cores = [essence(known), essence(own)];
+            let cores = [family.essence(known), family.essence(own)];
             are_nested(known, own) || (cores.iter().all(|core| !core.is_empty()) && are_nested(&cores[0], &cores[1]))
         };
         let alike = self
@@ -97,6 +95,12 @@ impl Buckets {
         let related =
             alike.flat_map(|bucket| bucket.ways().filter(|known| is_related(known)).map(move |known| (bucket, known)));
         related.min_by_key(|(_, known)| known.len().abs_diff(own.len())).map(|(bucket, _)| bucket.id.clone())
+    }
+
+    /// The bucket of a minimized wrong result, if it has a case that needs no more than this one.
+    pub fn covering(&mut self, suspect: &Suspect) -> Option<String> {
+        let id = self.home_of(suspect)?;
+        self.get(&id)?.press(&suspect.features).then_some(id)
     }
 
     /// Takes note of a stored finding, and returns whether its bucket is new.

@@ -126,14 +126,27 @@ impl Campaign<'_> {
     pub(super) fn investigate(&self, mut job: Job, lab: &mut Lab) -> anyhow::Result<()> {
         let started = Instant::now();
         let is_new_signature = !job.is_counted && !job.suspect.failure.needs_sorting();
-        let mut result = if job.suspect.is_confirmed { Ok(()) } else { job.suspect.confirm(lab) };
+        // Second opinions can wait where the failure will be reported only once it is minimized.
+        let has_sibling = self.state().buckets.like(&job.suspect.failure).any(|bucket| bucket.ways().next().is_some());
+        let mut result = match job.suspect.is_confirmed {
+            true => Ok(()),
+            false if has_sibling && job.suspect.failure.needs_sorting() => job.suspect.reproduce(lab),
+            false => job.suspect.confirm(lab),
+        }
+        .map(|()| false);
         if result.is_ok() && !is_new_signature {
-            result = job.suspect.minimize(lab, started + FIRST_SLICE * (1 << job.slices.min(8)));
+            let is_known = |suspect: &Suspect| self.state().buckets.covering(suspect).is_some();
+            result = job.suspect.minimize_unless(lab, started + FIRST_SLICE * (1 << job.slices.min(8)), is_known);
             job.slices += 1;
         }
         self.state().investigating += started.elapsed();
         match &result {
             Err(Setback::Vanished) => return self.discard(job.provisional),
+            Ok(true) => {
+                let home = self.state().buckets.home_of(&job.suspect).filter(|_| !job.is_counted);
+                home.into_iter().try_for_each(|id| self.store.add_hits(&id, 1))?;
+                return self.discard(job.provisional);
+            }
             Err(Setback::Disputed(reason)) => {
                 return self.dispute(&job.suspect, reason, lab).and(self.discard(job.provisional));
             }

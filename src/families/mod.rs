@@ -31,10 +31,10 @@ pub trait Family: Sync {
 
     fn has_feature(&self, name: &str) -> bool;
 
-    /// Whether a feature often stays in a minimized case only to count a loop or carry a value to the output,
-    /// where another would do as well.
-    fn is_plumbing(&self, _feature: &str) -> bool {
-        false
+    /// The features less the plumbing: those that often stay in a minimized case only to count a loop or carry a
+    /// value to the output, where another would do as well.
+    fn essence(&self, features: &[String]) -> Vec<String> {
+        features.to_vec()
     }
 
     /// The features that the pipeline's stages and device do not support, declared or found out.

@@ -44,6 +44,7 @@ pub enum Setback {
     Vanished,
     /// An independent judge says that the fault may be ours.
     Disputed(String),
+
     /// Time ran out. The suspect keeps what was reached.
     Interrupted,
 }
@@ -91,22 +92,23 @@ impl Suspect {
         }
     }
 
-    /// Runs the case again in a fresh process, a hang with a longer limit, and asks for second opinions.
+    /// Reproduces the failure, and asks for second opinions.
     pub fn confirm(&mut self, lab: &mut Lab) -> Result<(), Setback> {
+        self.reproduce(lab)?;
+        self.conditions = self.case.cross_check(&self.route, &self.failure, lab).map_err(Setback::Disputed)?;
+        self.is_confirmed = !lab.runner.is_cancelled();
+        if self.is_confirmed { Ok(()) } else { Err(Setback::Interrupted) }
+    }
+
+    /// Runs the case again in a fresh process, a hang with a longer limit, and takes its rate.
+    pub fn reproduce(&mut self, lab: &mut Lab) -> Result<(), Setback> {
         let is_hang = self.failure.kind == Kind::Hang;
         lab.runner.restart();
         lab.runner.set_time_scale(if is_hang { CONFIRMING_TIME_SCALE } else { 1.0 });
         lab.validates_everything = true;
         let (mut rate, mut latest) = (Reproduction { failures: 0, attempts: 0 }, None);
-        while rate.attempts
-            < if is_hang {
-                1
-            } else if rate.failures == rate.attempts {
-                STEADY_RUNS
-            } else {
-                FLAKY_RUNS
-            }
-        {
+        let wanted = |rate: Reproduction| if rate.failures < rate.attempts { FLAKY_RUNS } else { STEADY_RUNS };
+        while rate.attempts < if is_hang { 1 } else { wanted(rate) } {
             let failure = self.failure_in(self.case.test(&self.route, lab))?;
             rate = Reproduction { failures: rate.failures + u32::from(failure.is_some()), attempts: rate.attempts + 1 };
             latest = failure.or(latest);
@@ -119,14 +121,23 @@ impl Suspect {
         }
         self.failure = Failure { pass: latest.pass.clone().or(self.failure.pass.take()), ..latest };
         self.rate = Some(rate).filter(|rate| rate.failures < rate.attempts).or(self.rate);
-        self.conditions = self.case.cross_check(&self.route, &self.failure, lab).map_err(Setback::Disputed)?;
-        self.is_confirmed = !lab.runner.is_cancelled();
-        if self.is_confirmed { Ok(()) } else { Err(Setback::Interrupted) }
+        Ok(())
     }
 
-    /// Cuts down the pass list and the case, confirms the result, and finds the features that it needs.
+    /// Cuts down the pass list and the case, finds the features that it needs, and confirms the result.
     /// It stops at `until`, and can then be called again.
     pub fn minimize(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
+        self.minimize_unless(lab, until, |_| false).map(drop)
+    }
+
+    /// Like [`Suspect::minimize`], but spares the work that only a report needs if the result `is_known`.
+    /// Returns whether it was.
+    pub fn minimize_unless(
+        &mut self,
+        lab: &mut Lab,
+        until: Instant,
+        is_known: impl Fn(&Suspect) -> bool,
+    ) -> Result<bool, Setback> {
         let before = self.clone();
         lab.runner.set_time_scale(if self.failure.kind == Kind::Hang { REDUCING_TIME_SCALE } else { 1.0 });
         let reduced = self.reduce(lab, until);
@@ -135,15 +146,21 @@ impl Suspect {
             self.is_confirmed = false;
         }
         reduced?;
+        if is_known(self) {
+            return Ok(true);
+        }
         let is_flaky = self.rate.is_some();
         match self.confirm(lab) {
-            Err(Setback::Vanished) if !is_flaky => *self = before,
+            Err(Setback::Vanished) if !is_flaky => {
+                *self = before;
+                self.confirm(lab)?;
+            }
             Ok(()) | Err(Setback::Vanished) => {}
             Err(setback) => return Err(setback),
         }
         self.is_minimized = true;
         self.explore_conditions(lab);
-        Ok(())
+        Ok(false)
     }
 
     fn reduce(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
@@ -215,15 +232,15 @@ impl Suspect {
         let mut is_cured =
             |case: &dyn Case, route: &Route| self.retry(case, route, lab).status(&self.failure) == Status::Fixed;
         let position = self.failure.position;
-        let needs_pass = |pass: &str| {
+        let needs_pass = pass.is_none_or(|pass| {
             let others =
                 self.route.passes(position).map(|passes| passes.into_iter().filter(|other| other != pass).collect());
             others.is_some_and(|others| is_cured(&*self.case, &self.route.with_flags(position, others)))
-        };
-        pass.is_none_or(needs_pass)
-            && features
-                .iter()
-                .all(|feature| self.case.without(feature).is_some_and(|case| is_cured(&*case, &self.route)))
+        });
+        // Taking plumbing out stops a program from showing anything, so it says little about any one bug.
+        let essence = self.case.family().essence(features);
+        let is_needed = |feature: &String| self.case.without(feature).is_some_and(|case| is_cured(&*case, &self.route));
+        needs_pass && if essence.is_empty() { features } else { &essence }.iter().all(is_needed)
     }
 
     /// What tells this bug from others of its kind and stage.

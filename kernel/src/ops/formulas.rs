@@ -54,7 +54,8 @@ formulas! {
     fract(x) = { Sub(x, Floor(x)) }
     fma(a, b, c) = { Add(Mul(a, b), c) }
     mix(x, y, t) = { Add(Mul(x, Sub({1.0}, t)), Mul(y, t)) }
-    step(edge, x) = { Select(Lt(x, edge), {0.0}, {1.0}) }
+    // Drivers spell it as a difference, whose terms may then be reassociated with those around it.
+    step(edge, x) = { Sub({1.0}, Select(Lt(x, edge), {1.0}, {0.0})) }
     pow(x, y) = { Exp2(Mul(y, Log2(x))) }
     atan(x) = { Atan2(x, {1.0}) }
     asin(x) = { Atan2(x, Sqrt(Sub({1.0}, Mul(x, x)))) }

@@ -47,11 +47,15 @@ impl Family for Kernels {
         Features::named(name).is_some()
     }
 
-    fn is_plumbing(&self, feature: &str) -> bool {
+    fn essence(&self, features: &[String]) -> Vec<String> {
         let tests = ["eq.int", "ne.int", "lt.unsigned", "ge.unsigned"];
         let carriers =
             ["vector", "array", "struct", "dynamic-index", "variable", "branch", "break-if", "add.int", "select.int"];
-        tests.contains(&feature) || carriers.contains(&feature)
+        features
+            .iter()
+            .filter(|name| !tests.iter().chain(&carriers).any(|plumbing| plumbing == name))
+            .cloned()
+            .collect()
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {

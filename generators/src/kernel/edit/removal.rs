@@ -54,6 +54,9 @@ fn remove_expressions(program: &mut Program, feature: Feature) {
             let may_be_place =
                 matches!(expr.root().kind, Kind::Global(_) | Kind::Local(_)) && expr.ty.member_count() > 0;
             let seen = values.remove(&expr.site());
+            if Features::of_expr(expr) == Some(feature) && respell(expr) {
+                return;
+            }
             if is_tainted(expr) && (seen.is_some() || !may_be_place) {
                 // An operand keeps what it computes in play, and with it any other failure.
                 let operand = expr.args.iter().position(|arg| arg.ty == expr.ty && arg.as_literal().is_none());
@@ -62,6 +65,22 @@ fn remove_expressions(program: &mut Program, feature: Feature) {
         });
         function.rewrite_blocks(&mut |stmts| stmts.retain(|stmt| !(stmt.is_straight() && stmt.exprs().any(uses))));
     }
+}
+
+/// Says the same with another operation where loops rely on this one to end. Returns whether there is such a way.
+fn respell(expr: &mut Expr) -> bool {
+    let (&Kind::Op(op), [a, b]) = (&expr.kind, &mut expr.args[..]) else { return false };
+    let zero = Expr::number(&a.ty, 0.0);
+    *expr = match op {
+        Op::Lt => Expr::op(Op::Gt, [b.take(), a.take()]),
+        Op::Gt => Expr::op(Op::Lt, [b.take(), a.take()]),
+        Op::Le => Expr::op(Op::Ge, [b.take(), a.take()]),
+        Op::Ge => Expr::op(Op::Le, [b.take(), a.take()]),
+        Op::Add => Expr::op(Op::Sub, [a.take(), Expr::op(Op::Sub, [zero, b.take()])]),
+        Op::Sub => Expr::op(Op::Add, [a.take(), Expr::op(Op::Mul, [b.take(), Expr::number(&zero.ty, -1.0)])]),
+        _ => return false,
+    };
+    true
 }
 
 fn remove_statements(program: &mut Program, feature: Feature) {
