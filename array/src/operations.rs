@@ -4,7 +4,7 @@ use diverge_kernel::{Class, Op, Scalar, Shape};
 
 /// The types of arrays, simplest first.
 pub const SCALARS: [Scalar; 7] =
-    [Scalar::Bool, Scalar::U32, Scalar::F32, Scalar::I32, Scalar::U64, Scalar::I64, Scalar::F64];
+    [Scalar::U32, Scalar::F32, Scalar::Bool, Scalar::I32, Scalar::U64, Scalar::I64, Scalar::F64];
 
 /// An operation on each lane.
 #[derive(Clone, Copy, Debug)]

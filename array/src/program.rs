@@ -232,6 +232,11 @@ impl Stmt {
         self.blocks.iter_mut().flat_map(|block| &mut block.body).for_each(|stmt| stmt.walk_mut(visit));
     }
 
+    /// How many statements it is, with those inside it.
+    pub fn size(&self) -> usize {
+        1 + self.blocks.iter().flat_map(|block| &block.body).map(Stmt::size).sum::<usize>()
+    }
+
     /// Its arguments and what its blocks yield.
     pub fn operands(&self) -> impl Iterator<Item = Operand> {
         self.args.iter().chain(self.blocks.iter().flat_map(|block| &block.yields)).copied()

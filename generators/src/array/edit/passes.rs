@@ -1,0 +1,269 @@
+//! The edits that make a program smaller. The search throws away the candidates that break a rule.
+
+use super::search::without_orphans;
+use super::{Judged, as_data, change, inline, renumber, repaired, replace, retype, substitute};
+use diverge_array::{Features, Kind, Mode, OPERATIONS, Operand, Program, SCALARS, Stmt, Strategy, Var};
+use diverge_kernel::{Op, Scalar};
+
+/// The candidates at one place, the boldest first.
+pub(super) type Pass = fn(&Judged, usize) -> Vec<Program>;
+
+pub(super) const STRUCTURE: &[Pass] = &[delete, forward, unwrap, trim_interface, narrow];
+pub(super) const DETAILS: &[Pass] = &[reroute, retarget_results, simplify_types, simplify_kind, simplify_constants];
+
+/// How many of the simplest operations are tried in the place of another.
+const PLAIN_OPERATIONS: usize = 4;
+/// Lanes are tried one at a time up to this width.
+const FEW_LANES: usize = 4;
+
+fn statement(judged: &Judged, place: usize) -> &Stmt {
+    judged.program.statements()[place]
+}
+
+/// A copy of the program with an edit, and without what that leaves unused.
+fn edited(judged: &Judged, edit: impl FnOnce(&mut Program)) -> Program {
+    let mut program = judged.program.clone();
+    edit(&mut program);
+    without_orphans(&judged.program, program)
+}
+
+fn changed(judged: &Judged, place: usize, edit: impl FnOnce(&mut Stmt)) -> Program {
+    edited(judged, |program| change(program, place, edit))
+}
+
+/// Deletes a statement, with what only it uses or alone. A top-level one takes its users along.
+fn delete(judged: &Judged, place: usize) -> Vec<Program> {
+    let mut program = judged.program.clone();
+    replace(&mut program, place, |_| Default::default());
+    if judged.program.body.iter().any(|top| std::ptr::eq(top, statement(judged, place))) {
+        while let Err(invalid) = diverge_array::check(&program) {
+            replace(&mut program, invalid.place, |_| Default::default());
+        }
+    }
+    vec![without_orphans(&judged.program, program.clone()), program]
+}
+
+/// Replaces a statement by its values, one of its arguments, or a constant.
+fn forward(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let mut replacements = Vec::from_iter(as_data(stmt, &judged.expected).map(|data| (data, Vec::new())));
+    let constants = |number| stmt.results.iter().map(|result| Operand::number(result.scalar, number)).collect();
+    match (&stmt.results[..], stmt.kind) {
+        ([], _) => return Vec::new(),
+        (_, Kind::Loop { .. }) => replacements.push((Vec::new(), stmt.args.clone())),
+        (_, Kind::Data | Kind::Full(_)) => {
+            replacements.extend(stmt.args.first().map(|&first| (Vec::new(), vec![first])))
+        }
+        ([_], _) => {
+            replacements.extend(stmt.args.iter().filter(|arg| arg.var().is_some()).map(|&arg| (Vec::new(), vec![arg])))
+        }
+        _ => {}
+    }
+    replacements.extend([0.0, 1.0].map(|number| (Vec::new(), constants(number))));
+    replacements.into_iter().map(|with| edited(judged, |program| replace(program, place, |_| with))).collect()
+}
+
+/// Replaces a statement by one of its blocks.
+fn unwrap(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let blocks = usize::from(matches!(stmt.kind, Kind::Loop { .. }))..stmt.blocks.len();
+    let inlined = |block| {
+        let mut program = edited(judged, |program| inline(program, place, block));
+        renumber(&mut program.body, &mut 0);
+        repaired(program, Features::all()).program
+    };
+    blocks.map(inlined).collect()
+}
+
+fn remove_column<T>(items: &mut Vec<T>, column: usize, columns: usize) {
+    let mut positions = 0..;
+    items.retain(|_| positions.next().is_some_and(|position| position % columns != column));
+}
+
+/// Removes a result, parameter, call or case, or one of the arrays of a directive.
+fn trim_interface(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let mut candidates = Vec::new();
+    let yields = stmt.blocks.last().map_or(0, |block| block.yields.len());
+    let params_are_results = matches!(stmt.kind, Kind::Loop { .. } | Kind::Reverse);
+    for column in (0..yields).filter(|_| !params_are_results) {
+        candidates.push(changed(judged, place, |stmt| {
+            remove_column(&mut stmt.results, column, yields);
+            stmt.blocks.iter_mut().for_each(|block| _ = block.yields.remove(column));
+        }));
+    }
+    for (column, &param) in stmt.params.iter().enumerate() {
+        let others = stmt
+            .params
+            .iter()
+            .filter(|other| **other != param && other.scalar == param.scalar)
+            .map(|&other| other.into());
+        let constants = [0.0, 1.0].map(|number| Operand::number(param.scalar, number));
+        for stand_in in constants.into_iter().chain([stmt.args[stmt.kind.selectors() + column]]).chain(others) {
+            candidates.push(changed(judged, place, |stmt| remove_parameter(stmt, column, stand_in)));
+        }
+    }
+    let mut try_each = |count: usize, edit: &dyn Fn(&mut Stmt, usize)| {
+        candidates.extend((0..count).filter(|_| count > 1).map(|at| changed(judged, place, |stmt| edit(stmt, at))));
+    };
+    match stmt.kind {
+        Kind::Freeze(calls) => try_each(calls as usize, &|stmt, call| {
+            stmt.args.drain(call * stmt.params.len()..(call + 1) * stmt.params.len());
+            stmt.results.drain(call * yields..(call + 1) * yields);
+            stmt.kind = Kind::Freeze(calls - 1);
+        }),
+        Kind::Switch(_) => {
+            try_each(stmt.blocks.len(), &|stmt, case| _ = stmt.blocks.remove(case));
+            try_each(stmt.blocks.len(), &|stmt, case| {
+                stmt.blocks = vec![stmt.blocks.remove(case)];
+                stmt.args[0] = Operand::number(Scalar::U32, 0.0);
+            });
+        }
+        Kind::Eval | Kind::Schedule => try_each(stmt.args.len(), &|stmt, at| _ = stmt.args.remove(at)),
+        _ => {}
+    }
+    candidates
+}
+
+fn remove_parameter(stmt: &mut Stmt, column: usize, stand_in: Operand) {
+    let mut args = stmt.args.split_off(stmt.kind.selectors());
+    remove_column(&mut args, column, stmt.params.len());
+    stmt.args.extend(args);
+    if matches!(stmt.kind, Kind::Loop { .. } | Kind::Reverse) {
+        stmt.results.remove(column);
+    }
+    if matches!(stmt.kind, Kind::Loop { .. }) {
+        stmt.blocks[1].yields.remove(column);
+    }
+    let param = stmt.params.remove(column);
+    substitute(std::slice::from_mut(stmt), &[(param, stand_in)].into_iter().collect());
+}
+
+/// Cuts the same lanes out of every input that is as wide as this one, or out of this one alone.
+fn narrow(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let Some(width) = stmt.constructed_width() else { return Vec::new() };
+    let mut selections: Vec<Vec<usize>> = Vec::new();
+    for kept in [1, 2, 3, width / 2, width.saturating_sub(1)].into_iter().filter(|kept| (1..width).contains(kept)) {
+        selections.extend([(0..kept).collect(), (width - kept..width).collect()]);
+    }
+    if width <= 2 * FEW_LANES {
+        selections.extend((0..width).map(|dropped| (0..width).filter(|&lane| lane != dropped).collect()));
+    }
+    let cut = |lanes: &Vec<usize>, is_alone: bool, wraps_indices: bool| {
+        let mut program = judged.program.clone();
+        program.walk_mut(|other| {
+            if other.constructed_width() == Some(width) && (!is_alone || other.results == stmt.results) {
+                match &mut other.kind {
+                    Kind::Full(width) | Kind::Arange(width) => *width = lanes.len() as u32,
+                    _ => other.args = lanes.iter().map(|&lane| other.args[lane]).collect(),
+                }
+            }
+            for operand in other.args.iter_mut().filter(|_| wraps_indices) {
+                if let Operand::Const(Scalar::U32, index) = operand
+                    && *index < width as u64
+                {
+                    *index %= lanes.len().max(1) as u64;
+                }
+            }
+        });
+        program
+    };
+    let is_defined = |program: &Program| diverge_array::judge(program).is_ok();
+    let cut_defined =
+        |lanes, is_alone| [false, true].into_iter().map(|wraps| cut(lanes, is_alone, wraps)).find(is_defined);
+    let together = selections.iter().filter_map(|lanes| cut_defined(lanes, false));
+    together.chain(selections.iter().take(4).filter_map(|lanes| cut_defined(lanes, true))).collect()
+}
+
+/// The variables that are defined before a place or inside the statement there, the earliest first.
+fn variables_up_to(judged: &Judged, place: usize) -> Vec<Var> {
+    let statements = judged.program.statements();
+    let before = statements[..place + statements[place].size()].iter();
+    before.flat_map(|stmt| stmt.params.iter().chain(&stmt.results)).copied().collect()
+}
+
+/// Gives an operand's place to a constant or another variable.
+fn reroute(judged: &Judged, place: usize) -> Vec<Program> {
+    let (stmt, variables) = (statement(judged, place), variables_up_to(judged, place));
+    let mut candidates = Vec::new();
+    for (position, operand) in stmt.operands().enumerate().filter(|_| !stmt.kind.is_constructor()) {
+        let constants = [1.0, 0.0, 2.0].map(|number| Operand::number(operand.scalar(), number));
+        let others = variables.iter().filter(|var| var.scalar == operand.scalar() || stmt.kind.is_directive());
+        for stand_in in constants.into_iter().chain(others.map(|&var| var.into())) {
+            let put =
+                |stmt: &mut Stmt| stmt.operands_mut().skip(position).take(1).for_each(|operand| *operand = stand_in);
+            candidates.push(changed(judged, place, put));
+        }
+    }
+    candidates
+}
+
+/// Has a frozen or differentiated block yield an earlier value of another type.
+fn retarget_results(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let [block] = &stmt.blocks[..] else { return Vec::new() };
+    let retargeted = |&var: &Var| {
+        edited(judged, |program| {
+            let retyped =
+                |result: &Var| if stmt.kind == Kind::Reverse { *result } else { Var { scalar: var.scalar, ..*result } };
+            change(program, place, |stmt| {
+                stmt.blocks[0].yields = vec![var.into()];
+                stmt.results = stmt.results.iter().map(retyped).collect();
+            });
+            substitute(
+                &mut program.body,
+                &stmt.results.iter().map(|result| (*result, retyped(result).into())).collect(),
+            );
+        })
+    };
+    block.body.iter().flat_map(|inner| &inner.results).filter(|_| block.yields.len() == 1).map(retargeted).collect()
+}
+
+fn simplify_types(judged: &Judged, place: usize) -> Vec<Program> {
+    let Some(from) = statement(judged, place).results.first().map(|result| result.scalar) else { return Vec::new() };
+    let simpler = SCALARS.into_iter().take_while(|&to| to != from).filter(|&to| to != Scalar::Bool);
+    simpler.map(|to| edited(judged, |program| retype(program, from, to))).collect()
+}
+
+fn simplify_kind(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let kinds = match stmt.kind {
+        Kind::Map(_) => OPERATIONS[..PLAIN_OPERATIONS].iter().map(|operation| Kind::Map(operation.op)).collect(),
+        Kind::Reduce(_) => vec![Kind::Reduce(Op::Add)],
+        Kind::ScatterReduce(op, strategy) => {
+            vec![Kind::ScatterReduce(Op::Add, strategy), Kind::ScatterReduce(op, Strategy::Auto)]
+        }
+        Kind::PrefixSum { .. } => vec![Kind::PrefixSum { inclusive: false }],
+        Kind::Schedule | Kind::MakeOpaque => vec![Kind::Eval],
+        Kind::Reverse => vec![Kind::Forward],
+        kind => vec![kind.with_mode(Mode::Recorded), kind.with_mode(Mode::Evaluated)],
+    };
+    let respelled = |kind| {
+        changed(judged, place, |stmt| {
+            stmt.kind = kind;
+            if let (Kind::Map(_), Some(surplus)) = (kind, stmt.args.len().checked_sub(2)) {
+                stmt.args.drain(..surplus);
+            }
+        })
+    };
+    kinds.into_iter().map(respelled).collect()
+}
+
+fn simplify_constants(judged: &Judged, place: usize) -> Vec<Program> {
+    let stmt = statement(judged, place);
+    let (Some(width), &[Var { scalar, .. }]) = (stmt.constructed_width(), &stmt.results[..]) else { return Vec::new() };
+    let filled = |number: &dyn Fn(usize) -> Option<f64>| {
+        changed(judged, place, |stmt| {
+            for (lane, value) in stmt.args.iter_mut().enumerate() {
+                *value = number(lane).map_or(*value, |number| Operand::number(scalar, number));
+            }
+        })
+    };
+    let mut candidates = vec![filled(&|_| Some(0.0)), filled(&|_| Some(1.0))];
+    candidates.extend([0, 1].map(|first| filled(&|lane| Some((first + lane) as f64))));
+    for only in (0..stmt.args.len()).filter(|_| width <= FEW_LANES) {
+        candidates.extend([0.0, 1.0, 2.0].map(|number| filled(&|lane| (lane == only).then_some(number))));
+    }
+    candidates
+}
