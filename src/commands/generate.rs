@@ -15,7 +15,7 @@ pub struct Arguments {
     #[arg(long)]
     seed: Option<u64>,
     /// The form to write it in
-    #[arg(long, default_value = "program", ignore_case = true, value_parser = ["program", "spirv", "spvasm"])]
+    #[arg(long, default_value = "program", ignore_case = true, value_parser = ["program", "spirv", "spvasm", "drjit"])]
     emit: String,
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]

@@ -1,5 +1,6 @@
 //! The kinds of program that diverge generates. The campaign knows them only through these two traits.
 
+pub mod array;
 pub mod kernel;
 
 use crate::oracle::{Failure, Lab, Route, Verdict};
@@ -11,7 +12,7 @@ use diverge_triage::finding::{Condition, Graph};
 use std::sync::Arc;
 
 /// Every family, in the order in which `--kind` lists them.
-pub static ALL: &[&dyn Family] = &[&kernel::SHADERS, &kernel::GRAPHS];
+pub static ALL: &[&dyn Family] = &[&kernel::SHADERS, &kernel::GRAPHS, &array::Arrays];
 
 /// What a generator is to leave out, by the names of features.
 #[derive(Clone, Copy, Default)]

@@ -9,6 +9,10 @@ use std::fmt;
 pub enum Format {
     /// A binary SPIR-V module.
     Spirv,
+    /// An array program in its stored form.
+    Array,
+    /// The widths and values that a JIT found in running an array program.
+    Readings,
 }
 
 impl Format {
@@ -16,6 +20,8 @@ impl Format {
     pub fn extension(self) -> &'static str {
         match self {
             Self::Spirv => "spv",
+            Self::Array => "program",
+            Self::Readings => "txt",
         }
     }
 }
@@ -24,6 +30,8 @@ impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Spirv => "spirv",
+            Self::Array => "array",
+            Self::Readings => "readings",
         })
     }
 }

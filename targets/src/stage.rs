@@ -1,5 +1,6 @@
 //! One compiler under test.
 
+use crate::array::Drjit;
 use crate::catalog::config::Env;
 use crate::linked::Linked;
 use crate::program::Program;
@@ -56,6 +57,7 @@ pub(crate) enum Compiler {
         equivalent: Option<Program>,
     },
     Program(Program),
+    Drjit(Drjit),
 }
 
 impl Compiler {
@@ -65,11 +67,12 @@ impl Compiler {
 }
 
 impl Stage {
-    /// Whether it can run here, and if not, how to get it. This starts no process.
+    /// Whether it can run here, and if not, how to get it. Only Dr.Jit is started to find out, once.
     pub fn usable(&self) -> Result<(), &Missing> {
         match &self.compiler {
             Compiler::Linked { .. } => Ok(()),
             Compiler::Program(program) => program.path.as_ref().map(drop),
+            Compiler::Drjit(drjit) => drjit.installation().map(drop),
         }
     }
 
@@ -78,6 +81,7 @@ impl Stage {
         match &self.compiler {
             Compiler::Linked { linked, .. } => Some(linked.version()),
             Compiler::Program(program) => program.version(),
+            Compiler::Drjit(drjit) => drjit.version(),
         }
     }
 
@@ -87,6 +91,7 @@ impl Stage {
         let hash = match &self.compiler {
             Compiler::Linked { .. } => OWN_HASH.as_deref(),
             Compiler::Program(program) => program.hash(),
+            Compiler::Drjit(drjit) => drjit.hash(),
         };
         Identity { version: self.version().map(Into::into), hash: hash.map(Into::into) }
     }
@@ -113,6 +118,7 @@ impl Stage {
                 equivalent.as_ref().filter(|_| linked.has_command_line(flags))?
             }
             Compiler::Program(program) => program,
+            Compiler::Drjit(drjit) => &drjit.python,
         };
         let arguments = program.arguments(flags).map(|word| crate::worker::protocol::fill_paths(word, input, output));
         Some([program.name().to_owned()].into_iter().chain(arguments).collect())

@@ -73,6 +73,7 @@ table!(DeviceConfig {
 pub(crate) enum Library {
     Linked(Linked),
     SpirvOpt,
+    Drjit,
 }
 
 impl TryFrom<String> for Library {
@@ -84,7 +85,9 @@ impl TryFrom<String> for Library {
             "spirt-0.2" => Ok(Self::Linked(Linked::Spirt02)),
             "naga" => Ok(Self::Linked(Linked::Naga)),
             "spirv-opt" => Ok(Self::SpirvOpt),
-            _ => Err(format!("`{name}` is not linked in; expected spirt, spirt-0.2, naga or spirv-opt")),
+            "engine" => Ok(Self::Linked(Linked::Engine)),
+            "drjit" => Ok(Self::Drjit),
+            _ => Err(format!("`{name}` is not linked in; expected spirt, spirt-0.2, naga, spirv-opt, engine or drjit")),
         }
     }
 }

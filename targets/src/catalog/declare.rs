@@ -2,6 +2,7 @@
 
 use super::config::{DeviceConfig, Env, Library, Memory, StageConfig, Timeout};
 use super::tools::{self, Tools};
+use crate::array::{self, Drjit};
 use crate::device::{Driver, INTERPRETER};
 use crate::program::Program;
 use crate::stage::Compiler;
@@ -74,7 +75,10 @@ pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<
         return table.error("passes", "missing, but a level uses {passes}");
     }
     if let Some(command) = &config.command {
-        check_command(&table, command, config.output.is_some(), levels.values().any(|flags| !flags.is_empty()))?;
+        // Dr.Jit's flags and results are in the script that the command runs.
+        let is_plain = config.linked != Some(Library::Drjit);
+        let has_flags = levels.values().any(|flags| !flags.is_empty());
+        check_command(&table, command, is_plain && config.output.is_some(), is_plain && has_flags)?;
     }
 
     let env = table.env("env", config.env.unwrap_or_default())?;
@@ -82,9 +86,16 @@ pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<
     let fix = table.fix("command", config.install);
     let program = config.command.map(|command| Program::new(command, env.clone(), tools, &fix));
     let compiler = match (config.linked, program) {
-        (None, None) | (Some(Library::SpirvOpt), None) => return table.error("command", "missing"),
+        (None, None) | (Some(Library::SpirvOpt | Library::Drjit), None) => return table.error("command", "missing"),
         (None, Some(program)) => Compiler::Program(program),
         (Some(Library::SpirvOpt), Some(program)) => Compiler::Program(program.or_library(Service::Optimizer)),
+        (Some(Library::Drjit), Some(python)) => {
+            levels
+                .values()
+                .try_for_each(|flags| Drjit::check_flags(flags))
+                .or_else(|problem| table.error("levels", &problem))?;
+            Compiler::Drjit(Drjit::new(python, moved, fix))
+        }
         (Some(Library::Linked(linked)), Some(program)) if moved => {
             levels.retain(|_, flags| linked.has_command_line(flags));
             if levels.is_empty() {
@@ -95,6 +106,10 @@ pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<
         (Some(Library::Linked(linked)), equivalent) => {
             for (level, flags) in &levels {
                 linked.check_flags(flags).or_else(|problem| table.error(&format!("levels.{level}"), &problem))?;
+            }
+            levels.retain(|_, flags| array::engine::has_back_end(flags));
+            if levels.is_empty() {
+                return table.error("levels", "each needs a back end that this build lacks");
             }
             Compiler::linked(linked, env, equivalent)
         }

@@ -2,7 +2,7 @@
 
 mod irreducible;
 mod naga;
-mod panics;
+pub(crate) mod panics;
 mod spirt;
 
 use crate::Outcome;
@@ -13,6 +13,7 @@ pub(crate) enum Linked {
     Spirt,
     Spirt02,
     Naga,
+    Engine,
 }
 
 impl Linked {
@@ -21,12 +22,14 @@ impl Linked {
             Self::Spirt => "spirt 0.4.0",
             Self::Spirt02 => "spirt 0.2.1",
             Self::Naga => "naga 31.0.1",
+            Self::Engine => concat!("diverge-engine ", env!("CARGO_PKG_VERSION")),
         }
     }
 
     pub fn check_flags(self, flags: &[String]) -> Result<(), String> {
         match (self, flags) {
             (Self::Naga, _) => naga::Settings::parse(flags).map(drop),
+            (Self::Engine, _) => crate::array::engine::Options::parse(flags).map(drop),
             (_, []) => Ok(()),
             (_, [flag, ..]) => Err(format!("spirt takes no flags, but `{flag}` is given")),
         }
@@ -39,6 +42,7 @@ impl Linked {
 
     pub fn compile(self, flags: &[String], input: &[u8]) -> Outcome<Vec<u8>> {
         let result = match self {
+            Self::Engine => return crate::array::engine::run(flags, input),
             Self::Spirt => panics::catch(|| spirt::structurize(input)),
             Self::Spirt02 => panics::catch(|| spirt::structurize_0_2(input)),
             Self::Naga => match naga::Settings::parse(flags) {

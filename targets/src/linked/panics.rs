@@ -17,7 +17,7 @@ thread_local! {
 }
 
 /// Runs a compiler, and gives the log of its panic if it panics.
-pub(super) fn catch<T>(compile: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn catch<T>(compile: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(install_hook);
     CAUGHT.set(Some(Vec::new()));

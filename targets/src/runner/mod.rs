@@ -89,6 +89,10 @@ impl Runner {
             Compiler::Linked { profile, .. } => {
                 self.call(profile, limits, &Request::Compile { flags: flags.into(), input })
             }
+            Compiler::Drjit(drjit) => match drjit.profile() {
+                Ok(profile) => self.call(profile, limits, &Request::Compile { flags: flags.into(), input }),
+                Err(missing) => Outcome::interrupted(missing.to_string()),
+            },
             Compiler::Program(program) => self.run(program, limits, flags, input, (stage.input, stage.output)),
         };
         stage.excuse(outcome.map(Answer::into_bytes))

@@ -62,7 +62,7 @@ impl Worker {
         let child = command.process_group(0).spawn()?;
         Ok(Self {
             profile: profile.clone(),
-            family: os::Family::new(child.id(), profile.service == Service::Commands),
+            family: os::Family::new(child.id(), profile.service.spawns()),
             child,
             channel,
             inbox: Vec::new(),
@@ -201,7 +201,7 @@ impl Worker {
     fn cause_of_death(&mut self) -> Outcome<Answer> {
         match self.stop() {
             None => Outcome::interrupted("the worker stopped answering"),
-            Some(status) if self.profile.service == Service::Commands => {
+            Some(status) if self.profile.service.spawns() => {
                 Outcome::interrupted(format!("the worker that runs commands ended ({status})"))
             }
             Some(status) => os::outcome_of_signal(status).unwrap_or_else(|| Outcome::Crashed {

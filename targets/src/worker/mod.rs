@@ -6,6 +6,7 @@ mod spirv_tools;
 pub(crate) mod stacks;
 mod vulkan;
 
+use crate::array::Python;
 use crate::linked::Linked;
 use crate::{Outcome, os};
 use protocol::{Answer, FOLDER_PREFIX, LENGTH_BYTES, Request, Service, WORKER_ARGUMENT};
@@ -75,11 +76,12 @@ enum Server {
     Optimizer(spirv_tools::Optimizer),
     Validator(spirv_tools::Validator),
     Vulkan(Box<vulkan::Driver>),
+    Drjit(Python),
 }
 
 impl Server {
     fn start(service: &Service, folder: &Path) -> Result<Self, String> {
-        if *service != Service::Commands {
+        if !service.spawns() {
             // Rust reports its own stack overflows, from a handler for the same signal as ours.
             stacks::report_signals(!matches!(service, Service::Linked(_))).map_err(|error| error.to_string())?;
         }
@@ -90,11 +92,16 @@ impl Server {
             Service::Optimizer(_) => Self::Optimizer(spirv_tools::Optimizer::load(&library)?),
             Service::Validator(_) => Self::Validator(spirv_tools::Validator::load(&library)?),
             Service::Vulkan(icd) => Self::Vulkan(Box::new(vulkan::Driver::load(icd)?)),
+            Service::Drjit { python, fallback } => Self::Drjit(Python::start(python, fallback.as_deref())?),
         })
     }
 
     fn greeting(&self) -> Answer {
-        if let Self::Vulkan(driver) = self { Answer::Device(driver.info().clone()) } else { Answer::NOTHING }
+        match self {
+            Self::Vulkan(driver) => Answer::Device(driver.info().clone()),
+            Self::Drjit(python) => Answer::Bytes(python.greeting.clone()),
+            _ => Answer::NOTHING,
+        }
     }
 
     fn answer(&mut self, request: Request) -> Outcome<Answer> {
@@ -104,6 +111,7 @@ impl Server {
             }
             (Self::Optimizer(optimizer), Request::Compile { flags, input }) => optimizer.run(&flags, input),
             (Self::Validator(validator), Request::Compile { flags, input }) => validator.run(&flags, input),
+            (Self::Drjit(python), Request::Compile { flags, input }) => python.run(&flags, input).map(Answer::Bytes),
             (Self::Commands(spawner), Request::Spawn(spawn)) => spawner.compile(&spawn).map(Answer::Bytes),
             (Self::Commands(spawner), Request::Ask { program, flag }) => spawner.ask(program, flag).map(Answer::Bytes),
             (Self::Vulkan(driver), Request::Dispatch(dispatch)) => driver.dispatch(&dispatch).map(Answer::Buffers),

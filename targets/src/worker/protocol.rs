@@ -31,9 +31,19 @@ pub(crate) enum Service {
     Validator(PathBuf),
     /// The driver with this ICD file.
     Vulkan(PathBuf),
+    /// Dr.Jit in this Python, which looks for it last in the `fallback` folder.
+    Drjit {
+        python: PathBuf,
+        fallback: Option<PathBuf>,
+    },
 }
 
 impl Service {
+    /// Whether the compiler runs in a child of the worker.
+    pub fn spawns(&self) -> bool {
+        matches!(self, Self::Commands | Self::Drjit { .. })
+    }
+
     pub fn library(&self) -> Option<PathBuf> {
         match self {
             Self::Optimizer(folder) => Some(folder.join("libSPIRV-Tools-opt.so")),
