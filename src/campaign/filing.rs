@@ -53,11 +53,11 @@ impl Campaign<'_> {
         };
         let mut state = self.state();
         state.investigating += started.elapsed();
-        let waiting = state.queue.iter().filter(|job| job.suspect.failure.stage == suspect.failure.stage);
-        let is_queued = |job: &&Job| job.suspect.failure.matches(&suspect.failure);
-        let alike = waiting.filter(is_queued).count();
+        let waiting =
+            state.queue.iter().filter(|job| !job.is_counted && job.suspect.failure.stage == suspect.failure.stage);
+        let alike = waiting.clone().filter(|job| job.suspect.failure.matches(&suspect.failure)).count();
         let is_full =
-            state.buckets.of_stage(&suspect.failure.stage).count() + state.queue.len() / 2 >= MOST_BUCKETS_OF_A_STAGE;
+            state.buckets.of_stage(&suspect.failure.stage).count() + waiting.count() >= MOST_BUCKETS_OF_A_STAGE;
         let bucket = known.as_ref().and_then(|id| state.buckets.get(id));
         let is_counted = bucket.is_some();
         let is_worth_a_look = match bucket {

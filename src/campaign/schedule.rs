@@ -3,10 +3,13 @@
 use crate::families::Family;
 use crate::oracle::Verdict;
 use diverge_targets::Pipeline;
+use diverge_triage::normalize_message;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A stage that has found this many bugs lately gets no larger share for finding more.
 const MOST_RECENT_FINDS: usize = 3;
+const MOST_EXCUSES: usize = 20;
 
 /// One kind of program on one pipeline.
 pub(super) struct Lane {
@@ -32,9 +35,8 @@ pub struct Tally {
     /// Runs in which every stage gave some output.
     pub completed: u64,
     pub failed: u64,
-    /// Why the latest run that was skipped or interrupted was.
-    #[serde(skip)]
-    pub excuse: Option<String>,
+    /// The runs that were skipped or interrupted, by reason.
+    pub excuses: BTreeMap<String, u64>,
     #[serde(skip)]
     pub time: Duration,
 }
@@ -46,7 +48,10 @@ impl Tally {
         self.completed += other.completed;
         self.failed += other.failed;
         self.time += other.time;
-        self.excuse = self.excuse.take().or_else(|| other.excuse.clone());
+        for (reason, count) in &other.excuses {
+            let is_listed = self.excuses.len() < MOST_EXCUSES || self.excuses.contains_key(reason);
+            *self.excuses.entry(if is_listed { reason.clone() } else { "other reasons".into() }).or_default() += count;
+        }
     }
 
     pub fn percent_compared(&self) -> u64 {
@@ -96,6 +101,7 @@ impl Schedule {
         let Share { tally, charged, is_running, .. } = &mut self.shares[lane];
         *charged += time.as_secs_f64() / weight;
         *is_running -= 1;
+        let mut excuses = BTreeMap::new();
         let (compared, completed) = match verdict {
             Verdict::Agreed(_) => (true, true),
             Verdict::Compiled => (false, true),
@@ -103,13 +109,13 @@ impl Schedule {
                 (failure.kind == WrongResult, matches!(failure.kind, WrongResult | InvalidOutput))
             }
             Verdict::Skipped(reason) | Verdict::Interrupted(reason) => {
-                tally.excuse = Some(reason.clone());
+                excuses.insert(normalize_message(reason), 1);
                 (false, false)
             }
         };
         let (runs, failed) = (!matches!(verdict, Verdict::Interrupted(_)), matches!(verdict, Verdict::Failed(_)));
         let [runs, compared, completed, failed] = [runs, compared, completed, failed].map(u64::from);
-        tally.add(&Tally { runs, compared, completed, failed, excuse: None, time });
+        tally.add(&Tally { runs, compared, completed, failed, excuses, time });
     }
 
     pub fn credit_find(&mut self, lane: usize) {

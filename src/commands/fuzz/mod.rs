@@ -111,6 +111,8 @@ fn check_completion(report: &Report, targets: &Targets) -> anyhow::Result<()> {
     };
     let finding =
         report.findings.iter().find(|stored| stored.finding.stage == *name).map(|stored| &stored.finding.message);
-    let reason = finding.or(tally.excuse.as_ref()).map_or(String::new(), |reason| format!(": {}", printable(reason)));
+    let reason = finding
+        .or(tally.excuses.iter().max_by_key(|(_, count)| **count).map(|(reason, _)| reason))
+        .map_or(String::new(), |reason| format!(": {}", printable(reason)));
     bail!("`{name}` completed no program in {} runs{reason}", tally.runs)
 }
