@@ -86,8 +86,7 @@ impl Buckets {
         let (own, family) = (&suspect.features, suspect.case.family());
         let are_nested = |a: &[String], b: &[String]| is_subset(a, b) || is_subset(b, a);
         let is_related = |known: &[String]| {
-            let cores = [family.essence(known), family.essence(own)];
-            are_nested(known, own) || (cores.iter().all(|core| !core.is_empty()) && are_nested(&cores[0], &cores[1]))
+            family.cores(known).iter().zip(family.cores(own)).any(|(known, own)| are_nested(known, &own))
         };
         let alike = self
             .like(&suspect.failure)

@@ -87,11 +87,14 @@ impl Campaign<'_> {
     /// The known bucket of a wrong result or a hang, if taking that bucket's pass and features out cures it.
     fn recognize(&self, suspect: &Suspect, features: &[String], lab: &mut Lab) -> Option<String> {
         let state = self.state();
-        let sorted = state
+        // Taking plumbing out stops a program from showing anything, so it says little about any one bug.
+        let core = |way: &[String]| suspect.case.family().cores(way).pop().unwrap_or_default();
+        let ways = state
             .buckets
             .like(&suspect.failure)
-            .flat_map(|bucket| bucket.ways().map(|way| (bucket.id.clone(), bucket.pass.clone(), way.clone())));
-        let mut candidates: Vec<_> = sorted.filter(|(.., needed)| is_subset(needed, features)).collect();
+            .flat_map(|bucket| bucket.ways().map(|way| (bucket.id.clone(), bucket.pass.clone(), core(way))));
+        let mut candidates: Vec<_> = ways.filter(|(.., needed)| is_subset(needed, features)).collect();
+        candidates.dedup();
         drop(state);
         // The most specific explanation goes first.
         candidates.sort_by_key(|(.., needed)| std::cmp::Reverse(needed.len()));

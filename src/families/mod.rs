@@ -32,10 +32,24 @@ pub trait Family: Sync {
 
     fn has_feature(&self, name: &str) -> bool;
 
-    /// The features less the plumbing: those that often stay in a minimized case only to count a loop or carry a
-    /// value to the output, where another would do as well.
-    fn essence(&self, features: &[String]) -> Vec<String> {
-        features.to_vec()
+    /// The features that often stay in a minimized case only to carry a value to the output or to count a loop,
+    /// where another would do as well. They come in layers, the least telling first.
+    fn plumbing(&self) -> &'static [&'static [&'static str]] {
+        &[]
+    }
+
+    /// `features`, and then what is left of them as each layer of plumbing is taken away, while anything is.
+    fn cores(&self, features: &[String]) -> Vec<Vec<String>> {
+        let mut cores = vec![features.to_vec()];
+        for layer in self.plumbing() {
+            let rest: Vec<String> =
+                cores[cores.len() - 1].iter().filter(|name| !layer.contains(&name.as_str())).cloned().collect();
+            if rest.is_empty() {
+                break;
+            }
+            cores.push(rest);
+        }
+        cores
     }
 
     /// The features that the pipeline's stages and device do not support, declared or found out.

@@ -237,10 +237,8 @@ impl Suspect {
                 self.route.passes(position).map(|passes| passes.into_iter().filter(|other| other != pass).collect());
             others.is_some_and(|others| is_cured(&*self.case, &self.route.with_flags(position, others)))
         });
-        // Taking plumbing out stops a program from showing anything, so it says little about any one bug.
-        let essence = self.case.family().essence(features);
         let is_needed = |feature: &String| self.case.without(feature).is_some_and(|case| is_cured(&*case, &self.route));
-        needs_pass && if essence.is_empty() { features } else { &essence }.iter().all(is_needed)
+        needs_pass && features.iter().all(is_needed)
     }
 
     /// What tells this bug from others of its kind and stage.

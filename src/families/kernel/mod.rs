@@ -47,15 +47,11 @@ impl Family for Kernels {
         Features::named(name).is_some()
     }
 
-    fn essence(&self, features: &[String]) -> Vec<String> {
-        let tests = ["eq.int", "ne.int", "lt.unsigned", "ge.unsigned"];
-        let carriers =
-            ["vector", "array", "struct", "dynamic-index", "variable", "branch", "break-if", "add.int", "select.int"];
-        features
-            .iter()
-            .filter(|name| !tests.iter().chain(&carriers).any(|plumbing| plumbing == name))
-            .cloned()
-            .collect()
+    fn plumbing(&self) -> &'static [&'static [&'static str]] {
+        &[
+            &["vector", "array", "struct", "dynamic-index", "variable", "branch", "break-if", "select.int"],
+            &["add.int", "eq.int", "ne.int", "lt.unsigned", "ge.unsigned"],
+        ]
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {
