@@ -33,8 +33,8 @@ impl Family for Arrays {
         !named([name]).is_empty()
     }
 
-    fn is_plumbing(&self, feature: &str) -> bool {
-        ["add", "lt", "copy"].contains(&feature)
+    fn plumbing(&self) -> &'static [&'static [&'static str]] {
+        &[&["add", "lt", "copy"]]
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {
