@@ -50,7 +50,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         let mut builder = Builder { bytes, features, scalars, widths: Vec::new(), scopes, budget: 0, next_id: 0 };
         let [main, other] = [builder.any_width(), builder.any_width()];
         builder.widths = vec![main, main, main, main, other, 1];
-        builder.budget = builder.pick(&[4, 6, 9, 12, 16, 24]);
+        builder.budget = builder.pick(&[2, 3, 4, 5, 6, 8, 11, 16]);
         builder
     }
 

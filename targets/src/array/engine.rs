@@ -208,7 +208,9 @@ impl Driver {
         let inputs = args.iter().map(Array::with_grad).collect::<Result<Vec<_>>>()?;
         let output = self.block(stmt, &stmt.blocks[0], &inputs)?.remove(0);
         if stmt.kind == Kind::Reverse {
-            output.backward()?;
+            if output.has_grad() {
+                output.backward()?;
+            }
             return inputs.iter().map(Array::grad).collect();
         }
         let one = |input: &Array| self.engine.full_bits(input.scalar(), input.scalar().encode(1.0), input.extent());

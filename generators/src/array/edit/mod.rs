@@ -3,6 +3,7 @@
 mod passes;
 mod removal;
 mod search;
+mod unused;
 
 pub use removal::without;
 pub use search::shrink;
@@ -11,7 +12,7 @@ use super::Judged;
 use diverge_array::{Block, Expected, Features, Kind, Operand, Program, Stmt, Var, check, judge};
 use diverge_kernel::interp::Permitted;
 use diverge_kernel::{Op, Scalar};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 /// Takes statements out until the program keeps the rules, is defined, and uses only `allowed`.
 pub(super) fn repaired(mut program: Program, allowed: Features) -> Judged {
@@ -144,11 +145,4 @@ fn retype(program: &mut Program, from: Scalar, to: Scalar) {
             stmt.kind = Kind::Copy;
         }
     });
-}
-
-/// The variables whose values something reads.
-fn used_variables(program: &Program) -> FxHashSet<Var> {
-    let readers =
-        program.statements().into_iter().filter(|stmt| !stmt.kind.is_directive() || stmt.kind == Kind::Observe);
-    readers.flat_map(Stmt::operands).filter_map(Operand::var).collect()
 }

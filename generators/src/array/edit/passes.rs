@@ -1,6 +1,6 @@
 //! The edits that make a program smaller. The search throws away the candidates that break a rule.
 
-use super::search::without_orphans;
+use super::unused::{remove_parameter, remove_result, without_orphans, without_unused};
 use super::{Judged, as_data, change, inline, renumber, repaired, replace, retype, substitute};
 use diverge_array::{Features, Kind, Mode, OPERATIONS, Operand, Program, SCALARS, Stmt, Strategy, Var};
 use diverge_kernel::{Op, Scalar};
@@ -8,7 +8,7 @@ use diverge_kernel::{Op, Scalar};
 /// The candidates at one place, the boldest first.
 pub(super) type Pass = fn(&Judged, usize) -> Vec<Program>;
 
-pub(super) const STRUCTURE: &[Pass] = &[delete, forward, unwrap, trim_interface, narrow];
+pub(super) const STRUCTURE: &[Pass] = &[slice, delete, forward, unwrap, trim_interface, narrow];
 pub(super) const DETAILS: &[Pass] = &[reroute, retarget_results, simplify_types, simplify_kind, simplify_constants];
 
 /// How many of the simplest operations are tried in the place of another.
@@ -31,11 +31,38 @@ fn changed(judged: &Judged, place: usize, edit: impl FnOnce(&mut Stmt)) -> Progr
     edited(judged, |program| change(program, place, edit))
 }
 
+/// Keeps one top-level statement, and of those before it the ones that make or touch what it uses.
+fn slice(judged: &Judged, place: usize) -> Vec<Program> {
+    let is_input = statement(judged, place).kind.is_constructor();
+    let Some(last) = top_level_position(judged, place).filter(|_| !is_input) else { return Vec::new() };
+    let (mut needed, mut body) = (Vec::<Var>::new(), Vec::new());
+    for top in judged.program.body[..=last].iter().rev() {
+        let (mut touched, mut used) = (top.results.clone(), Vec::new());
+        top.walk(&mut |stmt| {
+            touched.extend(stmt.target());
+            used.extend(stmt.operands().filter_map(Operand::var));
+        });
+        touched.extend(used.iter().filter(|_| top.kind.is_directive()));
+        if body.is_empty() || touched.iter().any(|var| needed.contains(var)) {
+            needed.extend(used);
+            body.insert(0, top.clone());
+        }
+    }
+    let kept = body.last().map(|last| last.results.clone()).unwrap_or_default();
+    let program = Program { body };
+    vec![without_unused(program.clone(), |var| !kept.contains(&var)), program]
+}
+
+fn top_level_position(judged: &Judged, place: usize) -> Option<usize> {
+    let stmt = statement(judged, place);
+    judged.program.body.iter().position(|top| std::ptr::eq(top, stmt))
+}
+
 /// Deletes a statement, with what only it uses or alone. A top-level one takes its users along.
 fn delete(judged: &Judged, place: usize) -> Vec<Program> {
     let mut program = judged.program.clone();
     replace(&mut program, place, |_| Default::default());
-    if judged.program.body.iter().any(|top| std::ptr::eq(top, statement(judged, place))) {
+    if top_level_position(judged, place).is_some() {
         while let Err(invalid) = diverge_array::check(&program) {
             replace(&mut program, invalid.place, |_| Default::default());
         }
@@ -75,11 +102,6 @@ fn unwrap(judged: &Judged, place: usize) -> Vec<Program> {
     blocks.map(inlined).collect()
 }
 
-fn remove_column<T>(items: &mut Vec<T>, column: usize, columns: usize) {
-    let mut positions = 0..;
-    items.retain(|_| positions.next().is_some_and(|position| position % columns != column));
-}
-
 /// Removes a result, parameter, call or case, or one of the arrays of a directive.
 fn trim_interface(judged: &Judged, place: usize) -> Vec<Program> {
     let stmt = statement(judged, place);
@@ -87,10 +109,7 @@ fn trim_interface(judged: &Judged, place: usize) -> Vec<Program> {
     let yields = stmt.blocks.last().map_or(0, |block| block.yields.len());
     let params_are_results = matches!(stmt.kind, Kind::Loop { .. } | Kind::Reverse);
     for column in (0..yields).filter(|_| !params_are_results) {
-        candidates.push(changed(judged, place, |stmt| {
-            remove_column(&mut stmt.results, column, yields);
-            stmt.blocks.iter_mut().for_each(|block| _ = block.yields.remove(column));
-        }));
+        candidates.push(changed(judged, place, |stmt| remove_result(stmt, column)));
     }
     for (column, &param) in stmt.params.iter().enumerate() {
         let others = stmt
@@ -123,20 +142,6 @@ fn trim_interface(judged: &Judged, place: usize) -> Vec<Program> {
         _ => {}
     }
     candidates
-}
-
-fn remove_parameter(stmt: &mut Stmt, column: usize, stand_in: Operand) {
-    let mut args = stmt.args.split_off(stmt.kind.selectors());
-    remove_column(&mut args, column, stmt.params.len());
-    stmt.args.extend(args);
-    if matches!(stmt.kind, Kind::Loop { .. } | Kind::Reverse) {
-        stmt.results.remove(column);
-    }
-    if matches!(stmt.kind, Kind::Loop { .. }) {
-        stmt.blocks[1].yields.remove(column);
-    }
-    let param = stmt.params.remove(column);
-    substitute(std::slice::from_mut(stmt), &[(param, stand_in)].into_iter().collect());
 }
 
 /// Cuts the same lanes out of every input that is as wide as this one, or out of this one alone.

@@ -1,8 +1,8 @@
 //! The search for a smaller program that still fails.
 
 use super::passes::{self, Pass};
-use super::{Judged, renumber, replace, used_variables};
-use diverge_array::{Kind, OPERATIONS, Operand, Program, SCALARS, Stmt, Strategy};
+use super::{Judged, renumber};
+use diverge_array::{Kind, OPERATIONS, Operand, Program, SCALARS, Strategy};
 use rustc_hash::FxHashSet;
 
 /// The smallest program that the search finds. `still_fails` ends it early by answering `None`.
@@ -66,30 +66,6 @@ impl Search<'_> {
             self.best = judged;
         }
         Some(fails)
-    }
-}
-
-/// Removes what an edit to `before` has left without a use. What never had one may be there for its effect on the JIT.
-pub(super) fn without_orphans(before: &Program, mut program: Program) -> Program {
-    let was_used = used_variables(before);
-    loop {
-        let (used, statements) = (used_variables(&program), program.statements());
-        let is_orphan = |stmt: &&Stmt| {
-            let mut writes = false;
-            stmt.walk(&mut |inner| writes |= inner.kind.is_scatter());
-            !writes
-                && stmt.results.iter().any(|var| was_used.contains(var))
-                && !stmt.results.iter().any(|var| used.contains(var))
-        };
-        let defined: FxHashSet<_> =
-            statements.iter().flat_map(|stmt| stmt.results.iter().chain(&stmt.params)).collect();
-        let is_dangling = |stmt: &&Stmt| {
-            stmt.kind.is_directive() && stmt.args.iter().any(|arg| arg.var().is_none_or(|var| !defined.contains(&var)))
-        };
-        let Some(place) = statements.iter().rposition(|stmt| is_orphan(stmt) || is_dangling(stmt)) else {
-            return program;
-        };
-        replace(&mut program, place, |_| Default::default());
     }
 }
 
