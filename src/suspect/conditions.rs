@@ -1,4 +1,4 @@
-//! What makes a minimized failure go away: leaving out a pass, or another level, version or device.
+//! What makes a minimized failure go away: leaving out a pass, turning off a switch, or another level, version or device.
 
 use super::Suspect;
 use crate::families::Case;
@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 /// Each change that leaves a hang in place waits out the limit, and a minimized program needs little of it.
 const HANG_TIME_SCALE: f64 = 0.1;
+
+const SOUND_ENGINE: &str = "engine";
 
 type Change = (String, Route);
 
@@ -66,11 +68,21 @@ impl Suspect {
             route
         };
         let mut changes = Vec::from_iter(self.without_guilty_pass(step));
-        for level in step.stage.levels.iter().filter(|level| **level != step.level) {
-            let other = Step { stage: step.stage.clone(), level: level.clone() };
-            // One draw of a random pass list says nothing about the level.
-            if other.flags(0) == other.flags(1) {
-                changes.push((format!("level {}", level.name), with_step(other.clone(), other.flags(0))));
+        let own = &self.route.flags[position];
+        // The other levels of a planted fault are other faults, and its switches are the sound engine's.
+        let is_planted = own.iter().any(|word| word.starts_with("fault="));
+        let owner = catalog.stage(SOUND_ENGINE).filter(|_| is_planted).unwrap_or(&step.stage);
+        for level in owner.levels.iter().filter(|level| **level != step.level) {
+            let other = Step { stage: owner.clone(), level: level.clone() };
+            match &other.flags(0)[..] {
+                [word] if own.contains(word) => {}
+                [word] if let Some(switch) = word.strip_suffix("=off").filter(|switch| !switch.starts_with('-')) => {
+                    let flags = own.iter().chain([word]).cloned().collect();
+                    changes.push((format!("turn off {switch}"), self.route.with_flags(position, flags)));
+                }
+                // One draw of a random pass list says nothing about the level.
+                flags if is_planted || flags != other.flags(1) => {}
+                flags => changes.push((format!("level {}", level.name), with_step(other.clone(), flags.to_vec()))),
             }
         }
         // A user's command may share its name with a stage, but not its way of being called.
@@ -78,7 +90,7 @@ impl Suspect {
         for stage in catalog.stages().iter().filter(|stage| is_listed && is_other_version(stage, &step.stage)) {
             let level = stage.levels.iter().find(|level| level.name == step.level.name);
             let other = Step { stage: stage.clone(), level: level.unwrap_or(&stage.levels[0]).clone() };
-            let flags = if other.level == step.level { self.route.flags[position].clone() } else { other.flags(0) };
+            let flags = if other.level == step.level { own.clone() } else { other.flags(0) };
             let version = stage.version().map_or(String::new(), |version| format!(" ({version})"));
             changes.push((format!("run it on {}{version}", stage.name), with_step(other, flags)));
         }

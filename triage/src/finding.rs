@@ -161,9 +161,9 @@ impl Finding {
         (self.minimized, std::cmp::Reverse(self.repro_bytes), self.saved_at)
     }
 
-    /// The commands, unless it takes our interpreter to see that their result is wrong.
+    /// The commands, unless it takes our interpreter to see that their result is wrong. A script checks its own.
     pub(crate) fn standalone_commands(&self) -> &[Vec<String>] {
-        if self.kind == Kind::WrongResult { &[] } else { &self.commands }
+        if self.kind == Kind::WrongResult && !self.repro.ends_with(".py") { &[] } else { &self.commands }
     }
 
     pub(crate) fn default_title(&self) -> String {

@@ -157,11 +157,11 @@ impl Row {
 fn summary(rows: &[Row], findings: &[StoredFinding], resumed: usize, left: usize, arguments: &Arguments) -> String {
     let with_status = |status| (rows.iter().filter(|row| row.status == status).count(), status);
     let counts = ["failed", "passed", "refused", "skipped", "unconfirmed"].map(with_status);
-    let counts = counts.into_iter().chain([(left, "not run yet"), (resumed, "known from an earlier run")]);
+    let counts = counts.into_iter().chain([(left, "not run yet"), (resumed, "of them known from an earlier run")]);
     let counts: Vec<_> =
         counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
-    let mut text =
-        format!("{}\n\n{} files: {}.\n", render::table(findings, width()), rows.len() + left, counts.join(", "));
+    let files = if rows.len() + left == 1 { "1 file".into() } else { format!("{} files", rows.len() + left) };
+    let mut text = format!("{}\n\n{files}: {}.\n", render::table(findings, width()), counts.join(", "));
 
     let mut reasons = BTreeMap::<_, Vec<&Row>>::new();
     for (reason, row) in rows.iter().filter_map(|row| Some((row.reason.as_ref()?, row))) {
@@ -178,7 +178,7 @@ fn summary(rows: &[Row], findings: &[StoredFinding], resumed: usize, left: usize
         text += "A refusal is a finding only with --refusals, since the file may be invalid.\n";
     }
     if left > 0 || findings.iter().any(|stored| !stored.finding.minimized) {
-        text += "The same command goes on from here.\n";
+        text += "Run it again, or with a longer --reduce-time, to go on.\n";
     }
     if !findings.is_empty() {
         let out = printable(&arguments.out.to_string_lossy());

@@ -257,22 +257,20 @@ impl Case for InputFile {
             return Arc::new(self.clone());
         }
         let goal = Arc::new(Goal { failure: failure.clone(), time: (started.elapsed() * TIME_FACTOR).max(LEAST_TIME) });
-        let mut best = self.bytes.clone();
+        let (mut best, mut latest) = (None, self.clone());
         // The reducer wants a test that any thread may call, and ours belongs to this one.
         let (ask, questions) = mpsc::channel::<(Vec<u8>, mpsc::Sender<bool>)>();
         let search = || {
-            let mut reducer = Reducer::for_language(self.language()).on_improvement(|bytes| {
-                best = bytes.to_vec();
-                Ok(())
-            });
+            let mut reducer = Reducer::for_language(self.language());
             if let Some(folder) = &self.folder {
                 reducer = reducer.includes_from(folder);
             }
-            _ = reducer.try_run(&self.bytes, move |candidate| {
+            let reduction = reducer.try_run(&self.bytes, move |candidate| {
                 let (reply, answer) = mpsc::channel();
                 _ = ask.send((candidate.to_vec(), reply));
                 answer.recv().map_err(io::Error::other)
             });
+            best = reduction.ok().map(|reduction| reduction.bytes);
         };
         thread::scope(|scope| {
             let searcher = thread::Builder::new().stack_size(REDUCER_STACK_BYTES).spawn_scoped(scope, search);
@@ -281,11 +279,15 @@ impl Case for InputFile {
                 candidate.progress.goal = Some(goal.clone());
                 let Some(fails) = still_fails(&candidate) else { break };
                 _ = reply.send(fails);
+                if fails && candidate.bytes.len() <= latest.bytes.len() {
+                    latest = candidate;
+                }
             }
             // One file that the reducer cannot handle must not end a run over thousands.
             _ = searcher.map(|searcher| searcher.join());
         });
-        Arc::new(self.with_bytes(best))
+        latest.progress.goal = None;
+        Arc::new(best.filter(|best| *best != latest.bytes).map_or(latest, |best| self.with_bytes(best)))
     }
 
     fn features(&self) -> Vec<String> {
@@ -297,7 +299,9 @@ impl Case for InputFile {
     }
 
     fn cross_check(&self, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
-        let kernel = self.known_module().filter(|_| failure.kind == Kind::WrongResult).and_then(Module::kernel);
+        // Under a command nothing has read the module yet, and the report shows its assembly.
+        let module = if self.is_spirv_binary() { self.module(lab).ok().flatten() } else { self.known_module() };
+        let kernel = module.filter(|_| failure.kind == Kind::WrongResult).and_then(Module::kernel);
         kernel.map_or(Ok(Vec::new()), |kernel| kernel.cross_check(route, failure, lab))
     }
 

@@ -6,11 +6,11 @@ use super::journal::{Fate, Hit};
 use super::sweep::{Swept, Triage};
 use super::{llvm, stored, variations};
 use crate::commands::reduce::files::Input;
-use crate::oracle::{Lab, Status};
+use crate::oracle::{Failure, Lab, Status};
 use crate::suspect::{Setback, Suspect};
 use anyhow::Context;
 use diverge_triage::store::MAX_EXAMPLES;
-use diverge_triage::{Attachment, Finding, Kind, StoredFinding};
+use diverge_triage::{Attachment, Finding, Kind, Signature, StoredFinding};
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -54,10 +54,7 @@ impl Triage<'_> {
             };
             if earlier.is_none() {
                 save(&suspect, None, lab)?;
-                self.note(format!(
-                    "{} in {}: {}",
-                    suspect.failure.kind, suspect.failure.stage, suspect.failure.message
-                ));
+                self.announce(&suspect.failure);
             }
             self.count(&members[index..], group, &group.id)?;
             if let Some((suspect, test)) = self.minimized(suspect, &specimen, earlier, lab) {
@@ -98,7 +95,7 @@ impl Triage<'_> {
             if !suspect.is_minimized {
                 return self.save(&suspect, &specimen, &group.id, &group.members[index..], None, lab).map(drop);
             }
-            self.note(format!("{} in {}: {}", suspect.failure.kind, suspect.failure.stage, suspect.failure.message));
+            self.announce(&suspect.failure);
             sorted.push(self.save(&suspect, &specimen, &suspect.bucket(), &[member], None, lab)?);
             self.count(&[member], group, &suspect.bucket())?;
         }
@@ -107,6 +104,15 @@ impl Triage<'_> {
                 std::fs::remove_dir_all(&stored.folder).with_context(|| format!("cannot remove {:?}", stored.folder))
             }
             None => Ok(()),
+        }
+    }
+
+    fn announce(&self, failure: &Failure) {
+        self.note(format!("{} in {}: {}", failure.kind, failure.stage, failure.message));
+        if failure.kind == Kind::Crash && Signature::of(&failure.log).weak {
+            self.note(
+                "warning: its log has too little in it to tell similar bugs apart, so they share a bucket".into(),
+            );
         }
     }
 

@@ -2,9 +2,11 @@
 
 use crate::commands::reduce::sandbox::ANY_ENVIRONMENT;
 use crate::commands::reduce::trial::Trial;
-use crate::families::kernel::Kernel;
+use crate::families::Family;
+use crate::families::kernel::{Kernel, SHADERS};
 use crate::foreign::{self, Inputs};
 use crate::oracle::{Lab, Route, Verdict};
+use diverge_kernel::Features;
 use diverge_kernel::spirv::{self, Extent, ReadError};
 use diverge_targets::Outcome;
 use diverge_triage::Kind;
@@ -63,6 +65,20 @@ impl Module {
     }
 
     pub fn test(&self, route: &Route, lab: &mut Lab, compares_results: bool) -> Verdict {
+        let verdict = self.run(route, lab, compares_results);
+        // A stage that declares what it lacks is not at fault for that. Asked last, since most runs pass.
+        let lacked_feature = || {
+            let lacking = SHADERS.lacking(&route.pipeline);
+            let lifted = (!lacking.is_empty()).then(|| read(&self.bytes).ok()).flatten()?;
+            Features::of_program(&lifted.program).names().into_iter().find(|feature| lacking.contains(feature))
+        };
+        match matches!(verdict, Verdict::Failed(_)).then(lacked_feature).flatten() {
+            Some(feature) => Verdict::Skipped(format!("{} lacks the feature `{feature}`", route.pipeline)),
+            None => verdict,
+        }
+    }
+
+    fn run(&self, route: &Route, lab: &mut Lab, compares_results: bool) -> Verdict {
         let pipeline = &route.pipeline;
         if self.validity == Validity::Broken
             || (self.validity == Validity::OnlyReadable && !pipeline.takes_unstructured())

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+const LONGEST_MESSAGE: usize = 300;
 const STILL_FAILS: u8 = 1;
 const COULD_NOT_RUN: u8 = 2;
 /// What `git bisect run` takes for a commit that cannot be tested.
@@ -209,7 +210,8 @@ fn replay_all(
             print_json(&json)?;
         }
         statuses.push(replayed.status);
-        rows.push(vec![status_name(replayed.status), folder, replayed.message]);
+        let message = console::truncate_str(&replayed.message, LONGEST_MESSAGE, "…").into_owned();
+        rows.push(vec![status_name(replayed.status), folder, message]);
     }
     if !arguments.json {
         print(if findings.is_empty() { "No findings.\n".into() } else { table(&rows) })?;

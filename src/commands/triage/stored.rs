@@ -42,7 +42,7 @@ pub fn renamed(stem: &str, like: &Path) -> String {
 /// Turns the record of a generated program into that of a file, whose smallest form is `smallest`.
 pub fn describe_file(finding: &mut Finding, contents: &mut Contents, file: &InputFile, smallest: Vec<u8>) {
     Suspect::forget_family(finding);
-    let is_only_a_module = file.command.is_none() && file.is_spirv_binary();
+    let is_only_a_module = file.is_spirv_binary() && contents.extra.iter().any(|extra| extra.name == MODULE_FILE);
     finding.oracle.insert(FILE.into(), if is_only_a_module { MODULE_FILE.into() } else { file.name.clone() });
     contents.original = Some(Attachment::new(renamed("original", Path::new(&file.name)), file.bytes.clone()));
     contents.minimized = None;
