@@ -105,6 +105,7 @@ impl Stage {
                 let expand = |flag: &String| passes::expand_preset(help, flag).unwrap_or_else(|| vec![flag.clone()]);
                 Some(flags.iter().flat_map(expand).collect())
             }
+            Compiler::Drjit(_) => Some(flags.to_vec()),
             _ => (!self.pass_pool.is_empty()).then(|| flags.to_vec()),
         }
     }

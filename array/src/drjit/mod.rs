@@ -6,7 +6,8 @@ mod flags;
 
 pub use flags::Flags;
 
-use crate::{Block, Expected, Kind, Mode, Operand, Program, Stmt, Var};
+use crate::{Block, Expected, Kind, Mode, Operand, Program, Stmt, Strategy, Var};
+use diverge_kernel::Op;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// What a script does with its results. The rest of it is the same either way, so both fail alike.
@@ -30,6 +31,7 @@ pub fn script(program: &Program, flags: &Flags, checks: Checks) -> String {
         targets: statements.iter().filter_map(|stmt| stmt.target()).collect(),
         uses: HashMap::new(),
         inlined: HashMap::new(),
+        expanded: HashMap::new(),
         around: Vec::new(),
         functions: 0,
         observations: 0,
@@ -62,6 +64,8 @@ struct Printer<'a> {
     uses: HashMap<Var, usize>,
     /// Expressions that are written where their variable is used.
     inlined: HashMap<Var, String>,
+    /// The latest reduction that may have expanded each target.
+    expanded: HashMap<Var, Op>,
     around: Vec<Kind>,
     functions: usize,
     observations: usize,
@@ -82,6 +86,7 @@ impl Printer<'_> {
 
     fn body(&mut self, body: &[Stmt], yields: &[Operand]) {
         for (position, stmt) in body.iter().enumerate() {
+            self.separate_reductions(stmt);
             match stmt.kind {
                 Kind::Freeze(_) => self.frozen(stmt),
                 Kind::Forward | Kind::Reverse => self.derivative(stmt),
@@ -96,11 +101,30 @@ impl Printer<'_> {
                     }
                 }
             }
-            if stmt.kind == Kind::ScatterInc && !self.around.iter().any(|kind| kind.is_control_flow()) {
+            if stmt.kind == Kind::ScatterInc && !self.is_in_flow() {
                 // The kernel that increments is the only one that knows the result.
                 self.line(format!("dr.eval({})", stmt.results[0]));
             }
         }
+    }
+
+    /// Dr.Jit asks that an array be evaluated between two kinds of reduction that may both expand it.
+    fn separate_reductions(&mut self, stmt: &Stmt) {
+        if self.is_in_flow() || !(stmt.blocks.is_empty() || stmt.kind.is_control_flow()) {
+            return;
+        }
+        stmt.walk(&mut |inner| {
+            if let (Kind::ScatterReduce(op, Strategy::Auto | Strategy::Expand), Some(target)) =
+                (inner.kind, inner.target())
+                && self.expanded.insert(target, op).is_some_and(|earlier| earlier != op)
+            {
+                self.line(format!("dr.eval({target})"));
+            }
+        });
+    }
+
+    fn is_in_flow(&self) -> bool {
+        self.around.iter().any(|kind| kind.is_control_flow())
     }
 
     /// Inputs and a block's last value are written in place, where that changes nothing but the script's length.

@@ -89,7 +89,11 @@ impl Judge {
             return Err((stmt, Reason::Widths));
         }
         let outer = self.flow.clone();
-        let mut flow = outer.clone().unwrap_or(Flow { active: vec![true; extent.width], reordered_at: 0 });
+        let mut flow = outer.clone().unwrap_or(Flow {
+            active: vec![true; extent.width],
+            begins_at: self.depth + 1,
+            reordered_at: 0,
+        });
         if matches!(stmt.kind, Kind::Switch(_) | Kind::Loop { mode: Mode::Compressed, .. }) {
             flow.reordered_at = self.depth + 1;
         }

@@ -71,6 +71,8 @@ impl Judge {
     }
 
     pub(super) fn scatter_inc(&mut self, args: &[Operand]) -> Result<Array, Reason> {
+        // Unlike the other accesses, it takes a missing mask for one of width 1.
+        self.lane_operands(&args[1..])?;
         let Access { memory, positions, .. } = self.access(args, true)?;
         let (mut counters, one) = (memory.lanes.clone(), Dual::from(Judged::load(Scalar::U32, 1)?));
         let mut found = vec![one.clone(); positions.len()];

@@ -111,6 +111,8 @@ impl Extent {
 #[derive(Clone)]
 struct Flow {
     active: Vec<bool>,
+    /// The depth of the outermost block of control flow.
+    begins_at: usize,
     /// Variables from a lesser depth than this are not in the order of the lanes here.
     reordered_at: usize,
 }
@@ -172,13 +174,17 @@ impl Judge {
     fn lane_operands(&self, operands: &[Operand]) -> Result<(Vec<Rc<Array>>, Extent), Reason> {
         let arrays = operands.iter().map(|&operand| self.array(operand)).collect::<Result<Vec<_>, _>>()?;
         let width = arrays.iter().map(|array| array.width()).max().unwrap_or(1);
-        for (operand, array) in operands.iter().zip(&arrays).filter(|(_, array)| array.width() != 1) {
-            if array.width() != self.flow.as_ref().map_or(width, |flow| flow.active.len()) {
+        for (operand, array) in operands.iter().zip(&arrays) {
+            if array.width() != 1 && array.width() != self.flow.as_ref().map_or(width, |flow| flow.active.len()) {
                 return Err(Reason::Widths);
             }
-            if operand.var().zip(self.flow.as_ref()).is_some_and(|(var, flow)| self.binding(var).1 < flow.reordered_at)
-            {
-                return Err(Reason::WideCapture);
+            if let Some((var, flow)) = operand.var().zip(self.flow.as_ref()) {
+                // A JIT may widen anything that is defined inside control flow.
+                let (_, depth) = *self.binding(var);
+                let may_be_wide = array.width() != 1 || (depth >= flow.begins_at && flow.active.len() > 1);
+                if may_be_wide && depth < flow.reordered_at {
+                    return Err(Reason::WideCapture);
+                }
             }
         }
         let may_be_uniform = width > 1 && arrays.iter().all(|array| array.width() == 1 || array.may_be_uniform);

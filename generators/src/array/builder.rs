@@ -176,11 +176,12 @@ impl<'a, 'b> Builder<'a, 'b> {
         let home = self.scopes.iter().position(|scope| scope.values.iter().any(|other| other.var == value.var));
         for depth in home.map_or(self.scopes.len(), |home| home + 1)..self.scopes.len() {
             let is_differentiable = value.var.scalar.is_float() && self.is_inside(Kind::is_derivative);
+            let may_be_wide = value.width != 1 || self.scopes[depth - 1].lanes.is_some();
             let reorders = |kind| matches!(kind, Kind::Switch(_) | Kind::Loop { mode: Mode::Compressed, .. });
             let is_passed = match self.scopes[depth].kind {
                 Some(Kind::Freeze(_)) => true,
                 Some(Kind::Forward | Kind::Reverse) => is_differentiable && self.chance(70),
-                _ => is_differentiable || (value.width != 1 && self.is_inside(reorders)) || self.chance(70),
+                _ => is_differentiable || (may_be_wide && self.is_inside(reorders)) || self.chance(70),
             };
             if is_passed {
                 value = self.at_depth(depth, |builder| builder.pass(value));
@@ -221,11 +222,11 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// An operand that broadcasts to this width.
     pub fn operand(&mut self, scalar: Scalar, width: usize) -> Operand {
         match self.below(10) {
-            7.. if width != 0 => {
+            6.. if width != 0 => {
                 let bits = self.notable_bits(scalar);
                 self.constant(Operand::Const(scalar, bits))
             }
-            6 if width != 0 => self.array(scalar, 1).var.into(),
+            5 if width != 0 => self.array(scalar, 1).var.into(),
             _ => self.array(scalar, width).var.into(),
         }
     }

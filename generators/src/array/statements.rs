@@ -38,7 +38,7 @@ const MENU: &[(usize, Option<Construct>, Place, Adder)] = &[
     (8, Some(Construct::Loop), Place::Anywhere, |b| b.repeat()),
     (7, Some(Construct::If), Place::Anywhere, |b| b.conditional()),
     (7, Some(Construct::Switch), Place::Anywhere, |b| b.switch()),
-    (16, Some(Construct::Freeze), Place::Top, |b| b.freeze()),
+    (24, Some(Construct::Freeze), Place::Top, |b| b.freeze()),
     (12, Some(Construct::Forward), Place::Undifferentiated, |b| b.derivative(Kind::Forward)),
     (12, Some(Construct::Reverse), Place::Undifferentiated, |b| b.derivative(Kind::Reverse)),
 ];

@@ -33,10 +33,6 @@ impl Family for Arrays {
         !named([name]).is_empty()
     }
 
-    fn plumbing(&self) -> &'static [&'static [&'static str]] {
-        &[&["add", "lt", "copy"]]
-    }
-
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {
         pipeline.lacks().map(Into::into).collect()
     }

@@ -53,7 +53,6 @@ impl Python {
         let message = [b"S", &(script.len() as u32).to_le_bytes()[..], script.as_bytes()].concat();
         self.channel.get_mut().write_all(&message)?;
         match self.receive()? {
-            // What tidying up does is no part of the script, so its end does not count.
             (b'R', readings) => self.receive().map(|_| Outcome::Done(readings)),
             (_, status) => {
                 let status = ExitStatus::from_raw(String::from_utf8_lossy(&status).parse().map_err(io::Error::other)?);

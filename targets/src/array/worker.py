@@ -1,17 +1,18 @@
 """Runs scripts on Dr.Jit for a diverge worker, which is at the other end of standard input.
 
-This process only imports Dr.Jit and forks. A child runs scripts until one fails, so a crash costs a fork and not
-an import, and no script meets what an error left behind.
+This process only imports Dr.Jit and forks a child for each script. A crash then costs no import, and no script is
+blamed for the memory that an earlier one corrupted.
 
 A message is a tag, a little-endian 32-bit length and that many bytes:
   G  the version and libraries, once     E  why Dr.Jit cannot be used, in place of G
   S  a script, from the worker           R  its readings
-  K  the child can take another          D  the child has ended, with its wait status
+  D  the child has ended, with its wait status
 """
 
 import contextlib
 import gc
 import importlib
+import itertools
 import os
 import re
 import socket
@@ -24,8 +25,7 @@ from types import ModuleType
 from typing import NoReturn
 
 HEADER = struct.Struct("<cI")
-SCRIPTS_PER_CHILD = 200
-MOST_CACHED_KERNELS = 4000
+SCRIPTS_PER_CACHE = 1000
 # Every core has a worker of its own, but two threads keep the paths that only a pool takes.
 THREADS = 2
 HUNG_UP = 86
@@ -71,6 +71,8 @@ def import_drjit(cache: Path) -> ModuleType:
         raise RuntimeError(f"LLVM {llvm_version(dr)} is too old; set DRJIT_LIBLLVM_PATH")
     # Threads do not survive a fork.
     dr.set_thread_count(0)
+    # LLVM sets itself up at its first kernel, which every child would pay for.
+    list(dr.llvm.Float(1, 2) + 3)
     return dr
 
 
@@ -91,8 +93,7 @@ def causes(error: BaseException | None) -> str:
     return causes(error.__cause__ or error.__context__) + "".join(traceback.format_exception_only(error))
 
 
-def run(script: bytes) -> tuple[str, bool]:
-    """Gives a script's readings, and whether it reached its end."""
+def run(script: bytes) -> str:
     lines = []
 
     def report_width(name: str, array: Sized) -> None:
@@ -104,35 +105,24 @@ def run(script: bytes) -> tuple[str, bool]:
     try:
         exec(script, {"report_width": report_width, "report_values": report_values})
     except Exception as error:
-        return "".join(lines) + "error\n" + causes(error), False
-    return "".join(lines), True
+        return "".join(lines) + "error\n" + causes(error)
+    return "".join(lines)
 
 
 def serve(channel: socket.socket, dr: ModuleType) -> NoReturn:
     dr.set_thread_count(THREADS)
-    flags = {flag: dr.flag(flag) for flag in dr.JitFlag.__members__.values() if flag.value.bit_count() == 1}
-    for left in reversed(range(SCRIPTS_PER_CHILD)):
-        _, length = HEADER.unpack(receive(channel, HEADER.size))
-        readings, has_ended = run(receive(channel, length))
-        send(channel, b"R", readings)
-        if not has_ended or not left:
-            break
-        gc.collect()
-        dr.eval()
-        dr.sync_thread()
-        for flag, is_set in flags.items():
-            dr.set_flag(flag, is_set)
-        send(channel, b"K")
+    _, length = HEADER.unpack(receive(channel, HEADER.size))
+    send(channel, b"R", run(receive(channel, length)))
     os._exit(0)
 
 
-def trim(cache: Path) -> None:
-    kernels = [Path(folder, name) for folder, _, names in os.walk(cache) for name in names]
-    for kernel in kernels if len(kernels) > MOST_CACHED_KERNELS else []:
-        kernel.unlink(missing_ok=True)
+def empty(cache: Path) -> None:
+    for folder, _, names in os.walk(cache):
+        for name in names:
+            Path(folder, name).unlink(missing_ok=True)
 
 
-def main() -> NoReturn:
+def main() -> None:
     channel = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     cache = Path(os.environ["XDG_CACHE_HOME"])
@@ -143,7 +133,7 @@ def main() -> NoReturn:
         send(channel, b"E", f"Python cannot use drjit: {error}")
         os._exit(1)
     gc.freeze()
-    while True:
+    for count in itertools.count(1):
         if (child := os.fork()) == 0:
             with contextlib.suppress(Exception):
                 serve(channel, dr)
@@ -151,7 +141,8 @@ def main() -> NoReturn:
         _, status = os.waitpid(child, 0)
         if os.waitstatus_to_exitcode(status) == HUNG_UP:
             os._exit(0)
-        trim(cache)
+        if count % SCRIPTS_PER_CACHE == 0:
+            empty(cache)
         send(channel, b"D", str(status))
 
 

@@ -252,7 +252,16 @@ fn simplify_kind(judged: &Judged, place: usize) -> Vec<Program> {
             }
         })
     };
-    kinds.into_iter().map(respelled).collect()
+    let mut candidates: Vec<_> = kinds.iter().copied().map(respelled).collect();
+    // An operation may matter only for how it meets a constant, so both change together.
+    let subject = stmt.args.iter().find(|arg| arg.var().is_some() && matches!(stmt.kind, Kind::Map(_)));
+    for (&subject, number) in subject.into_iter().flat_map(|subject| [(subject, 0.0), (subject, 1.0)]) {
+        let args = vec![subject, Operand::number(subject.scalar(), number)];
+        candidates.extend(
+            kinds.iter().map(|&kind| changed(judged, place, |stmt| (stmt.kind, stmt.args) = (kind, args.clone()))),
+        );
+    }
+    candidates
 }
 
 fn simplify_constants(judged: &Judged, place: usize) -> Vec<Program> {
