@@ -64,7 +64,7 @@ fn unescape(text: &str) -> Vec<u8> {
 
 /// The text as an editor on Linux would have saved it.
 pub fn without_bom_and_crlf(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]

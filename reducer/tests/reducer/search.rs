@@ -137,6 +137,7 @@ fn crlf_a_bom_and_stray_bytes_change_nothing() {
     let expected = reduce("a.hlsl", SHADER.as_bytes());
     assert!(expected.len() < 50);
     assert_eq!(reduce("A.HLSL", format!("\u{feff}{}", SHADER.replace('\n', "\r\n")).as_bytes()), expected);
+    assert_eq!(reduce("a.hlsl", SHADER.replace('\n', "\r").as_bytes()), expected);
     assert_eq!(reduce("a.hlsl", &[b"// caf\xe9 \xff\n", SHADER.as_bytes()].concat()), expected);
 }
 
