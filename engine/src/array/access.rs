@@ -3,7 +3,7 @@
 use super::Array;
 use crate::ad::Rule;
 use crate::error::{Error, Result};
-use crate::trace::{Access, Write};
+use crate::trace::{Access, Value, Write};
 use diverge_kernel::Op;
 
 /// The kind of a prefix sum. The default includes each element, and runs from the first to the last.
@@ -19,6 +19,16 @@ impl Array {
         self.engine.tracer().access(self.engine.value(index)?, mask)
     }
 
+    /// Folding can free a value from a recorded body's placeholders while its derivative still depends on them.
+    fn read_across_lanes(&self) -> Result<&Value> {
+        let value = self.read()?;
+        if self.variable.as_ref().is_some_and(|variable| variable.scope.is_some()) {
+            Err(Error::Symbolic)
+        } else {
+            Ok(value)
+        }
+    }
+
     /// The elements at `index`, and zero in the lanes where `mask` is false.
     ///
     /// An index outside the array is an [`Error::OutOfBounds`] when the result is evaluated.
@@ -32,7 +42,7 @@ impl Array {
     /// ```
     pub fn gather(&self, index: &Array, mask: Option<&Array>) -> Result<Array> {
         let access = self.access(index, mask)?;
-        let result = self.engine.tracer().gather(self.read()?, &access)?;
+        let result = self.engine.tracer().gather(self.read_across_lanes()?, &access)?;
         Ok(self.engine.derived(result, &[self], |_| Rule::Gather(access)))
     }
 
@@ -80,7 +90,7 @@ impl Array {
     /// Combines all elements into an array of width 1, by any operation of [`scatter_reduce`](Self::scatter_reduce).
     /// An empty array gives the operation's identity.
     pub fn reduce(&self, op: Op) -> Result<Array> {
-        let value = self.read()?;
+        let value = self.read_across_lanes()?;
         let result = self.engine.tracer().reduce(op, value)?;
         Ok(self.engine.derived(result, &[self], |result| Rule::reduce(op, value, result)))
     }
@@ -90,7 +100,7 @@ impl Array {
     }
 
     pub fn prefix_sum(&self, scan: Scan) -> Result<Array> {
-        let result = self.engine.tracer().prefix_sum(self.read()?, scan)?;
+        let result = self.engine.tracer().prefix_sum(self.read_across_lanes()?, scan)?;
         Ok(self.engine.derived(result, &[self], |_| Rule::PrefixSum(scan)))
     }
 
