@@ -59,7 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
             writeln!(requests, "{} {round}", workload.name)?;
             let theirs = answer()??.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-            if (checksum / theirs[2] - 1.0).abs().is_nan() || (checksum / theirs[2] - 1.0).abs() > 1e-4 {
+            if !(0.9999..1.0001).contains(&(checksum / theirs[2])) {
                 return Err(format!("{}: the results sum to {checksum} and {}", workload.name, theirs[2]).into());
             }
             let times = [ours[0], theirs[0], ours[1], theirs[1]];

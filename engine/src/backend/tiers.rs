@@ -10,9 +10,9 @@ use diverge_kernel::interp::Bound;
 use diverge_kernel::{Program, Stmt};
 use std::cell::{Cell, RefCell};
 
-// Costs are in the time that the interpreter takes for one operation on one lane.
-const COMPILATION: u64 = 600_000;
-const COMPILATION_PER_OPERATION: u64 = 20_000;
+// Costs are in the time that the interpreter takes for one operation on one lane, about 10 ns.
+const COMPILATION: u64 = 900_000;
+const COMPILATION_PER_OPERATION: u64 = 12_000;
 /// What a step costs the interpreter whatever its lanes.
 const DISPATCH: u64 = 8;
 /// The lanes that the interpreter steps at once.
@@ -51,10 +51,10 @@ impl Tracer {
         let options = Options { level, contracts: settings.has(Switch::FastMath), is_fueled: settings.fuel.is_some() };
         let mut compiled = kernel.tier.compiled.borrow_mut();
         let (_, code) = match &mut *compiled {
-            Some(known) if known.0 == options => known,
+            Some(known) if known.0 == options && known.1.is_wide_enough(lanes) => known,
             slot => {
                 self.statistics.borrow_mut().compilations += 1;
-                slot.insert((options, Vectorized::new(kernel.compiled.program(), options)?))
+                slot.insert((options, Vectorized::new(kernel.compiled.program(), options, lanes)?))
             }
         };
         code.launch(lanes, buffers, settings.threads, settings.fuel.unwrap_or(u64::MAX))

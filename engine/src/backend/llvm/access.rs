@@ -17,6 +17,9 @@ pub(super) const SHARED: u32 = 0;
 pub(super) const FRAME: u32 = 1;
 /// The offset that an index outside its array gives.
 const OUTSIDE: u64 = 1 << 31;
+const LINE_BYTES: u64 = 64;
+/// How far ahead a stream is fetched. The processor's own prefetcher stops at the end of each page.
+const PREFETCHED_BYTES: u64 = 2048;
 
 pub(super) struct Memory<'c> {
     /// Where indices and values are handed to the runtime.
@@ -177,6 +180,9 @@ impl<'c> Emitter<'_, 'c> {
         }
         if let Some((is_whole, place)) = self.streaming(address, BYTES_WORD, scalar) {
             let by_lane = || self.call(load, located, zeros, Call { is_rare: true, ..self.usual_call() });
+            for line in (0..u64::from(self.simd.lanes) * size(scalar) as u64).step_by(LINE_BYTES as usize) {
+                self.simd.prefetch(place, PREFETCHED_BYTES + line);
+            }
             return self.simd.either(is_whole, || self.simd.load_packed(scalar, place), by_lane);
         }
         let (start, length) = (self.start(address.offset), self.length(address.offset, BYTES_WORD, scalar));
@@ -197,7 +203,7 @@ impl<'c> Emitter<'_, 'c> {
         simd.overloaded(
             "llvm.masked.gather",
             &[zeros.get_type(), places.get_type()],
-            &[places, simd.constant(Scalar::Bool, 1), zeros],
+            &[places, simd.narrow(simd.constant(Scalar::Bool, 1)).into(), zeros],
         )
     }
 

@@ -122,8 +122,14 @@ impl<'c> Simd<'_, 'c> {
     }
 
     pub fn convert(&self, value: Value<'c>, from: Scalar, to: Scalar) -> Value<'c> {
+        match (from, to) {
+            _ if from == to => return value,
+            (Scalar::Bool, _) => return self.select(value, self.number(to, 1.0), self.number(to, 0.0)),
+            (_, Scalar::Bool) => return self.compare(IntPredicate::NE, value, self.constant(from, 0)),
+            _ => {}
+        }
         // The direct conversions are calls into a library that the process may lack.
-        if from != to && [from, to].contains(&Scalar::F16) && ![from, to].contains(&Scalar::F32) {
+        if [from, to].contains(&Scalar::F16) && ![from, to].contains(&Scalar::F32) {
             return self.convert(self.convert(value, from, Scalar::F32), Scalar::F32, to);
         }
         let by_sign = |scalar: Scalar, signed, unsigned| if scalar.is_signed() { signed } else { unsigned };

@@ -38,7 +38,7 @@ pub(super) fn emit<'c>(
         let function = if is_entry {
             module.add_function(ENTRY, word.fn_type(&[pointer, pointer, word.into(), word.into()], false), None)
         } else {
-            let mask = context.i8_type().vec_type(plan.lanes).into();
+            let mask = word.vec_type(plan.lanes).into();
             module.add_function("", word.fn_type(&[pointer, pointer, mask], false), Some(Linkage::Internal))
         };
         let simd = Simd::new(context, module, function, plan.lanes);
@@ -138,7 +138,7 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     fn callee(&mut self, function: usize) -> Result<()> {
-        self.blocks(function, self.simd.convert(self.simd.argument(2), Scalar::U8, Scalar::Bool))?;
+        self.blocks(function, self.simd.argument(2))?;
         self.simd.finish();
         Ok(())
     }
@@ -215,8 +215,10 @@ impl<'c> Emitter<'_, 'c> {
             Exit::Branch { selector, ref cases, default, .. } => {
                 let (value, mut rest) = (self.get(selector), self.mask);
                 for &(label, target) in cases {
-                    let matches =
-                        self.simd.compare(IntPredicate::EQ, value, self.simd.constant(selector.scalar, label));
+                    let matches = match (selector.scalar, label) {
+                        (Scalar::Bool, 1) => value,
+                        (scalar, _) => self.simd.compare(IntPredicate::EQ, value, self.simd.constant(scalar, label)),
+                    };
                     self.send(target, self.simd.binary(Opcode::And, rest, matches));
                     rest = self.simd.and_not(rest, matches);
                 }
@@ -301,7 +303,7 @@ impl<'c> Emitter<'_, 'c> {
             Instr::Subgroup { op, from, .. } => self.subgroup(op, from)?,
             Instr::Call(function) => {
                 let simd = &self.simd;
-                let args = [simd.argument(0), simd.argument(1), simd.convert(self.mask, Scalar::Bool, Scalar::U8)];
+                let args = [simd.argument(0), simd.argument(1), self.mask];
                 let status = simd.call(self.functions[function], &args);
                 simd.stop_if(simd.compare(IntPredicate::NE, status, simd.single(Scalar::U32, 0)), status);
                 return Ok(());
@@ -325,8 +327,9 @@ impl<'c> Emitter<'_, 'c> {
             Subgroup::Elect => simd.compare(IntPredicate::EQ, simd.positions(), simd.splat(Scalar::U32, leader)),
             Subgroup::AllEqual => {
                 let differs = simd.combine(Op::Ne, scalar, value, first).ok_or_else(|| unsupported(Op::Ne))?;
-                let any_differs = simd.splat(Scalar::Bool, simd.any(simd.binary(Opcode::And, differs, self.mask)));
-                simd.and_not(simd.constant(Scalar::Bool, 1), any_differs)
+                let any_differs =
+                    simd.intrinsic("llvm.vector.reduce.or", &[simd.binary(Opcode::And, differs, self.mask)]);
+                simd.and_not(simd.constant(Scalar::Bool, 1), simd.splat(Scalar::Bool, any_differs))
             }
             Subgroup::Reduce(op) => {
                 let sign = if !matches!(op, Op::Min | Op::Max) {

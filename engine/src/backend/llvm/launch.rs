@@ -2,7 +2,7 @@
 
 use super::access::atomic_access;
 use super::emit::unsupported;
-use super::plan::Plan;
+use super::plan::{Home, Plan};
 use super::runtime::{self, Lent, Status};
 use super::{Native, Options, host};
 use crate::element::size;
@@ -36,13 +36,19 @@ pub(crate) struct Vectorized {
     cost: u64,
 }
 
+/// The lanes of a vector, for a launch of this many invocations.
+fn vector_lanes(invocations: u32) -> Result<u32> {
+    // A lane's operations mostly wait for one another, so several registers of lanes keep the processor busier.
+    let register = host()?.lanes();
+    Ok(if invocations <= 2 * register { register } else { 4 * register })
+}
+
 impl Vectorized {
-    pub fn new(program: &Program, options: Options) -> Result<Vectorized> {
+    /// Compiles for launches of about this many invocations. The code is right for any number.
+    pub fn new(program: &Program, options: Options, invocations: u32) -> Result<Vectorized> {
         let code = Code::single_assignment(program, true)?;
-        // A lane's operations mostly wait for one another, so several registers of lanes keep the processor busier.
-        let registers = 4;
-        let plan = Plan::new(&code, (host()?.lanes() * registers).min(64), true);
-        if code.functions.len() > 1 || code.has_barriers || plan.homes.contains(&super::plan::Home::Frame) {
+        let plan = Plan::new(&code, vector_lanes(invocations)?, true);
+        if code.functions.len() > 1 || code.has_barriers || plan.homes.contains(&Home::Frame) {
             return Err(unsupported("calls, barriers and local arrays in a kernel on bound buffers"));
         }
         let cost = |(instr, _): &(Instr, _)| match instr {
@@ -52,6 +58,10 @@ impl Vectorized {
         };
         let cost = code.instrs.iter().map(cost).sum::<u64>() * if plan.has_loops { ITERATIONS } else { 1 };
         Ok(Vectorized { native: Native::new(&code, &plan, options)?, plan, buffers: program.globals.len(), cost })
+    }
+
+    pub fn is_wide_enough(&self, invocations: u32) -> bool {
+        vector_lanes(invocations).is_ok_and(|lanes| lanes <= self.plan.lanes)
     }
 
     pub fn launch(&self, lanes: u32, buffers: &mut [Bound], threads: Option<NonZero<usize>>, fuel: u64) -> Result<()> {

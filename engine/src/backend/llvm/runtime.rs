@@ -48,7 +48,7 @@ unsafe impl Send for Lent<'_> {}
 static NOTHING: u64 = 0;
 
 impl<'a> Lent<'a> {
-    /// Gives `None` for a buffer that is not aligned for every type, or that 31 bits cannot index.
+    /// Gives `None` for a buffer that is not aligned for every type.
     pub fn lend(&mut self, position: usize, buffer: Bound<'a>, is_shared: bool) -> Option<()> {
         let (start, bytes, writable_bytes) = match buffer {
             _ if buffer.bytes().is_empty() => (std::ptr::from_ref(&NOTHING).cast::<u8>().cast_mut(), 0, 0),

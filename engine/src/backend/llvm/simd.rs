@@ -1,4 +1,7 @@
 //! A thin layer over LLVM's builder, in which a value is a vector with one element for each lane unless it says so.
+//!
+//! A vector of bools has 32 equal bits in each lane. LLVM would pack a long vector of single bits into bytes, and
+//! unpack it again for every use.
 
 use diverge_kernel::{Class, Scalar};
 use inkwell::attributes::{Attribute, AttributeLoc};
@@ -8,7 +11,7 @@ use inkwell::context::Context;
 use inkwell::intrinsics::Intrinsic;
 use inkwell::module::Module;
 use inkwell::types::{BasicType, BasicTypeEnum, VectorType};
-use inkwell::values::{BasicValue, BasicValueEnum, FastMathFlags, FunctionValue, PointerValue};
+use inkwell::values::{BasicValue, BasicValueEnum, FastMathFlags, FunctionValue, PointerValue, VectorValue};
 use inkwell::{AddressSpace, FloatPredicate, IntPredicate};
 
 pub(super) use inkwell::values::InstructionOpcode as Opcode;
@@ -63,7 +66,7 @@ impl<'a, 'c> Simd<'a, 'c> {
     }
 
     pub fn vector(&self, scalar: Scalar) -> BasicTypeEnum<'c> {
-        match self.element(scalar) {
+        match self.element(if scalar == Scalar::Bool { Scalar::U32 } else { scalar }) {
             BasicTypeEnum::FloatType(float) => float.vec_type(self.lanes).into(),
             integer => integer.into_int_type().vec_type(self.lanes).into(),
         }
@@ -80,6 +83,8 @@ impl<'a, 'c> Simd<'a, 'c> {
     }
 
     pub fn constant(&self, scalar: Scalar, bits: u64) -> Value<'c> {
+        let (scalar, bits) =
+            if scalar == Scalar::Bool { (Scalar::U32, (bits & 1).wrapping_neg()) } else { (scalar, bits) };
         VectorType::const_vector(&vec![self.single(scalar, bits); self.lanes as usize]).into()
     }
 
@@ -126,17 +131,31 @@ impl<'a, 'c> Simd<'a, 'c> {
             (Value::IntValue(a), Value::IntValue(b)) => {
                 built(self.builder.build_int_compare(predicate, a, b, "")).into()
             }
-            _ => built(self.builder.build_int_compare(predicate, a.into_vector_value(), b.into_vector_value(), ""))
-                .into(),
+            _ => self.widen(built(self.builder.build_int_compare(
+                predicate,
+                a.into_vector_value(),
+                b.into_vector_value(),
+                "",
+            ))),
         }
     }
 
     pub fn order(&self, predicate: FloatPredicate, a: Value<'c>, b: Value<'c>) -> Value<'c> {
-        built(self.builder.build_float_compare(predicate, a.into_vector_value(), b.into_vector_value(), "")).into()
+        self.widen(built(self.builder.build_float_compare(predicate, a.into_vector_value(), b.into_vector_value(), "")))
+    }
+
+    fn widen(&self, bits: VectorValue<'c>) -> Value<'c> {
+        self.cast(Opcode::SExt, bits.into(), self.vector(Scalar::Bool))
+    }
+
+    /// A mask with one bit for each lane, as LLVM takes it.
+    pub fn narrow(&self, mask: Value<'c>) -> VectorValue<'c> {
+        let zeros = self.constant(Scalar::U32, 0).into_vector_value();
+        built(self.builder.build_int_compare(IntPredicate::SLT, mask.into_vector_value(), zeros, ""))
     }
 
     pub fn select(&self, mask: Value<'c>, then: Value<'c>, otherwise: Value<'c>) -> Value<'c> {
-        built(self.builder.build_select(mask.into_vector_value(), then, otherwise, ""))
+        built(self.builder.build_select(self.narrow(mask), then, otherwise, ""))
     }
 
     pub fn and_not(&self, mask: Value<'c>, removed: Value<'c>) -> Value<'c> {
@@ -146,13 +165,14 @@ impl<'a, 'c> Simd<'a, 'c> {
     /// A mask as one `u64`.
     pub fn bits(&self, mask: Value<'c>) -> Value<'c> {
         let lanes = std::num::NonZero::new(self.lanes).and_then(|lanes| self.context.custom_width_int_type(lanes).ok());
-        let packed = self.cast(Opcode::BitCast, mask, lanes.expect("there are 1 to 64 lanes").into());
+        let packed =
+            self.cast(Opcode::BitCast, self.narrow(mask).into(), lanes.expect("there are 1 to 64 lanes").into());
         self.cast(Opcode::ZExt, packed, self.element(Scalar::U64))
     }
 
     /// One bool: whether any lane of a mask is on.
     pub fn any(&self, mask: Value<'c>) -> Value<'c> {
-        self.intrinsic("llvm.vector.reduce.or", &[mask])
+        self.compare(IntPredicate::NE, self.intrinsic("llvm.vector.reduce.or", &[mask]), self.single(Scalar::U32, 0))
     }
 
     /// Calls an intrinsic that is overloaded on its first argument.
@@ -161,8 +181,12 @@ impl<'a, 'c> Simd<'a, 'c> {
     }
 
     pub fn overloaded(&self, name: &str, types: &[BasicTypeEnum<'c>], args: &[Value<'c>]) -> Value<'c> {
+        self.call(self.declaration(name, types), args)
+    }
+
+    fn declaration(&self, name: &str, types: &[BasicTypeEnum<'c>]) -> FunctionValue<'c> {
         let function = Intrinsic::find(name).and_then(|intrinsic| intrinsic.get_declaration(self.module, types));
-        self.call(function.expect("LLVM 22 has this intrinsic"), args)
+        function.expect("LLVM 22 has this intrinsic")
     }
 
     pub fn call(&self, function: FunctionValue<'c>, args: &[Value<'c>]) -> Value<'c> {
@@ -217,6 +241,14 @@ impl<'a, 'c> Simd<'a, 'c> {
 
     pub fn store_packed(&self, place: PointerValue<'c>, value: Value<'c>) {
         let _ = built(self.builder.build_store(place, value)).set_alignment(1);
+    }
+
+    /// Asks for the line at some distance from `place`, which need not exist.
+    pub fn prefetch(&self, place: PointerValue<'c>, bytes: u64) {
+        let ahead = self.offset(Scalar::U8, place, self.single(Scalar::U64, bytes));
+        let [for_reading, in_all_caches, data] = [0, 3, 1].map(|flag| self.single(Scalar::U32, flag).into());
+        let prefetch = self.declaration("llvm.prefetch", &[self.pointer()]);
+        built(self.builder.build_call(prefetch, &[ahead.into(), for_reading, in_all_caches, data], ""));
     }
 
     /// The address of an element. With a vector of indices, a vector of addresses.
