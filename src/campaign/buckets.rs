@@ -4,6 +4,7 @@ use super::schedule::Lane;
 use crate::oracle::Failure;
 use crate::suspect::Suspect;
 use diverge_triage::{Finding, Kind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// A hit closes this much of the gap to always avoiding its trigger.
@@ -27,6 +28,9 @@ pub(super) struct Bucket {
 
     /// The cases that have been taken up for minimizing.
     pub investigations: u32,
+    /// Where it is stored and how often it was hit, if this campaign opened it.
+    pub folder: Option<PathBuf>,
+    pub hits: u64,
     first_seen_seconds: f64,
     triggers: Vec<Trigger>,
 }
@@ -80,26 +84,44 @@ impl Buckets {
         self.of_stage(&failure.stage).filter(|bucket| bucket.kind == failure.kind)
     }
 
-    /// The bucket of a minimized wrong result: one with the same pass, and with a case whose features all show in
-    /// this one or hold all of this one's, plumbing aside.
-    pub fn home_of(&self, suspect: &Suspect) -> Option<String> {
-        let (own, family) = (&suspect.features, suspect.case.family());
-        let are_nested = |a: &[String], b: &[String]| is_subset(a, b) || is_subset(b, a);
-        let is_related = |known: &[String]| {
-            family.cores(known).iter().zip(family.cores(own)).any(|(known, own)| are_nested(known, &own))
-        };
+    /// The buckets of wrong results in the suspect's pass that have a case whose features, beside the suspect's and
+    /// with as much plumbing left aside, pass `test`. Those with the fewest features come first.
+    fn related(&self, suspect: &Suspect, test: fn(&[String], &[String]) -> bool) -> Vec<String> {
+        let (family, own) = (suspect.case.family(), suspect.case.family().cores(&suspect.features));
+        let passes = |known: &&Arc<[String]>| family.cores(known).iter().zip(&own).any(|(known, own)| test(known, own));
         let alike = self
             .like(&suspect.failure)
             .filter(|bucket| bucket.kind == Kind::WrongResult && bucket.pass == suspect.failure.pass);
-        let related =
-            alike.flat_map(|bucket| bucket.ways().filter(|known| is_related(known)).map(move |known| (bucket, known)));
-        related.min_by_key(|(_, known)| known.len().abs_diff(own.len())).map(|(bucket, _)| bucket.id.clone())
+        let mut related: Vec<_> = alike
+            .filter_map(|bucket| Some((bucket.ways().filter(passes).map(|way| way.len()).min()?, bucket.id.clone())))
+            .collect();
+        related.sort();
+        related.into_iter().map(|(_, id)| id).collect()
+    }
+
+    /// The bucket of a minimized wrong result: the closest that explains it, or else one that it explains.
+    pub fn home_of(&self, suspect: &Suspect) -> Option<String> {
+        self.related(suspect, is_subset).pop().or_else(|| self.explained_by(suspect).into_iter().next())
+    }
+
+    fn explained_by(&self, suspect: &Suspect) -> Vec<String> {
+        self.related(suspect, |known, own| is_subset(own, known))
+    }
+
+    /// Takes out the buckets other than `home` that this campaign opened and that a minimized case explains.
+    /// They would have been one with it, had it come first.
+    pub fn absorb(&mut self, suspect: &Suspect, home: &str) -> Vec<Bucket> {
+        let explained = self.explained_by(suspect);
+        self.0
+            .extract_if(.., |bucket| bucket.id != home && bucket.folder.is_some() && explained.contains(&bucket.id))
+            .collect()
     }
 
     /// The bucket of a minimized wrong result, if it has a case that needs no more than this one.
     pub fn covering(&mut self, suspect: &Suspect) -> Option<String> {
         let id = self.home_of(suspect)?;
-        self.get(&id)?.press(&suspect.features).then_some(id)
+        let joins_others = self.explained_by(suspect).iter().any(|other| *other != id);
+        (self.get(&id)?.press(&suspect.features) && !joins_others).then_some(id)
     }
 
     /// Takes note of a stored finding, and returns whether its bucket is new.
@@ -114,6 +136,8 @@ impl Buckets {
                 pass,
 
                 investigations: 1,
+                folder: None,
+                hits: 0,
                 first_seen_seconds,
                 triggers: Vec::new(),
             });

@@ -4,8 +4,9 @@ use super::Campaign;
 use super::buckets::is_subset;
 use crate::oracle::Lab;
 use crate::suspect::{Setback, Suspect};
+use anyhow::Context;
 use diverge_triage::{Kind, Store, StoredFinding, bucket_id, printable, store};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Failures that are not confirmed or sorted yet wait here, in the form of findings.
@@ -35,6 +36,14 @@ pub(super) struct Job {
     is_counted: bool,
     /// A folder that holds it only until it is sorted.
     provisional: Option<StoredFinding>,
+}
+
+fn remove(folder: &Path) -> anyhow::Result<()> {
+    match std::fs::remove_dir_all(folder) {
+        // Another campaign on the same folder may have got there first.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {folder:?}")),
+    }
 }
 
 impl Campaign<'_> {
@@ -81,7 +90,7 @@ impl Campaign<'_> {
             });
         }
         drop(state);
-        known.filter(|_| is_counted).map_or(Ok(()), |id| Ok(self.store.add_hits(&id, 1)?))
+        known.filter(|_| is_counted).map_or(Ok(()), |id| self.count(&id, 1))
     }
 
     /// The known bucket of a wrong result or a hang, if taking that bucket's pass and features out cures it.
@@ -147,7 +156,7 @@ impl Campaign<'_> {
             Err(Setback::Vanished) => return self.discard(job.provisional),
             Ok(true) => {
                 let home = self.state().buckets.home_of(&job.suspect).filter(|_| !job.is_counted);
-                home.into_iter().try_for_each(|id| self.store.add_hits(&id, 1))?;
+                home.into_iter().try_for_each(|id| self.count(&id, 1))?;
                 return self.discard(job.provisional);
             }
             Err(Setback::Disputed(reason)) => {
@@ -174,27 +183,39 @@ impl Campaign<'_> {
             .filter(|_| job.suspect.is_minimized)
             .unwrap_or_else(|| job.suspect.bucket());
         finding.first_seen_seconds = state.buckets.first_seen(&finding.bucket).unwrap_or(job.first_seen.as_secs_f64());
-        if state.buckets.learn(&finding) {
+        let is_new = state.buckets.learn(&finding);
+        if is_new {
             job.lane.into_iter().for_each(|lane| state.schedule.credit_find(lane));
             state.news.push(format!("{} in {}: {}", finding.kind, finding.stage, printable(&finding.message)));
             if state.buckets.of_stage(&finding.stage).count() == MOST_BUCKETS_OF_A_STAGE {
                 state.news.push(format!("{} has {MOST_BUCKETS_OF_A_STAGE} buckets, and gets no more", finding.stage));
             }
         }
+        let folder = self.store.save(&finding, &contents)?;
+        state
+            .buckets
+            .get(&finding.bucket)
+            .filter(|_| is_new)
+            .into_iter()
+            .for_each(|bucket| bucket.folder = Some(folder.clone()));
+        let absorbed =
+            if job.suspect.is_minimized { state.buckets.absorb(&job.suspect, &finding.bucket) } else { Vec::new() };
         drop(state);
-        self.store.save(&finding, &contents)?;
-        if !std::mem::replace(&mut job.is_counted, true) {
-            self.store.add_hits(&finding.bucket, 1)?;
-        }
+        let own_hit = u64::from(!std::mem::replace(&mut job.is_counted, true));
+        self.count(&finding.bucket, own_hit + absorbed.iter().map(|bucket| bucket.hits).sum::<u64>())?;
+        absorbed.iter().flat_map(|bucket| &bucket.folder).try_for_each(|folder| remove(folder))?;
         self.discard(job.provisional.take())
+    }
+
+    fn count(&self, bucket: &str, hits: u64) -> anyhow::Result<()> {
+        self.state().buckets.get(bucket).into_iter().for_each(|bucket| bucket.hits += hits);
+        Ok(self.store.add_hits(bucket, hits)?)
     }
 
     fn discard(&self, provisional: Option<StoredFinding>) -> anyhow::Result<()> {
         let Some(stored) = provisional else { return Ok(()) };
         self.state().buckets.remove(&stored.finding.bucket);
-        // Another campaign on the same folder may have sorted it too.
-        let removed = std::fs::remove_dir_all(&stored.folder);
-        removed.or_else(|error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error.into()) })
+        remove(&stored.folder)
     }
 
     /// Saves a suspect in a folder beside the findings, under a name of its own.
