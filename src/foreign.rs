@@ -82,7 +82,7 @@ fn made_up_values(layout: &BufferLayout, attempt: u64) -> Leaves {
     let largest = [7, 3, 1][attempt as usize % 3];
     let number = |scalar: Scalar, random: &mut fastrand::Rng| match scalar.is_float() {
         true => f64::from(random.u8(1..=4 * largest)) / 4.0,
-        false => f64::from(random.u8(u8::from(attempt % 2 == 0)..=largest)),
+        false => f64::from(random.u8(u8::from(attempt.is_multiple_of(2))..=largest)),
     };
     layout.leaves.iter().map(|&(_, scalar)| scalar.encode(number(scalar, &mut random))).collect()
 }

@@ -4,9 +4,11 @@ use crate::editor::{Editor, glsl_function, id_operands};
 use rspirv::dr::{Block, Instruction};
 use rspirv::spirv::{GlslStd450Op as Gl, Op};
 
+/// Emits another way to compute an instruction of the given type, if it knows one.
+type Rewrite = fn(&mut Editor, &Instruction, u32) -> Option<u32>;
+
 pub fn rewrite(editor: &mut Editor) {
-    let passes: [fn(&mut Editor, &Instruction, u32) -> Option<u32>; 6] =
-        [rearrange, rearrange, rearrange, contract, round_badly, flush];
+    let passes: [Rewrite; 6] = [rearrange, rearrange, rearrange, contract, round_badly, flush];
     for pass in passes {
         if editor.random.u8(..4) > 0 {
             editor.replace_values(

@@ -8,6 +8,9 @@ use diverge_kernel::*;
 /// Past this many leaves in each invocation's results, further values go unobserved.
 const MOST_OUTPUT_LEAVES: usize = 96;
 
+/// Adds one kind of statement.
+pub(super) type Maker<B> = fn(&mut B);
+
 /// Something that expressions can read.
 pub(super) struct Source {
     pub expr: Expr,

@@ -1,6 +1,6 @@
 //! Random structured control flow.
 
-use super::builder::{Builder, Context, Source};
+use super::builder::{Builder, Context, Maker, Source};
 use super::choices::when;
 use diverge_kernel::*;
 
@@ -26,7 +26,7 @@ impl Builder<'_, '_> {
             let branches = self.has(Construct::Branch) && self.context.depth < DEEPEST;
             let loops =
                 branches && !self.context.is_latch && self.has(Construct::Loop) && self.context.trips < MOST_TRIPS;
-            let makers: [(u32, fn(&mut Self)); 6] = [
+            let makers: [(u32, Maker<Self>); 6] = [
                 (20, Self::straight_stmt),
                 (when(branches, 4), Self::conditional),
                 (when(branches && self.has(Construct::Switch), 3), Self::switch),

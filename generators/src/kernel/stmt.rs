@@ -1,6 +1,6 @@
 //! Random statements that do not branch.
 
-use super::builder::{Builder, Source};
+use super::builder::{Builder, Maker, Source};
 use super::choices::when;
 use diverge_kernel::*;
 
@@ -10,7 +10,7 @@ const MOST_CALL_COST: u32 = 300;
 impl Builder<'_, '_> {
     pub fn straight_stmt(&mut self) {
         let is_uniform = self.context.is_uniform;
-        let makers: [(u32, fn(&mut Self)); 7] = [
+        let makers: [(u32, Maker<Self>); 7] = [
             (6, Self::computation),
             (8, Self::assignment),
             (when(self.has(Construct::Variable), 2), Self::declaration),

@@ -56,7 +56,9 @@ impl Change {
         match (ty, self) {
             (&Type::Scalar(scalar), &Change::Scalar(from, to)) if scalar == from => {
                 let bits = if from.is_integer() && to.is_integer() {
-                    from.to_integer(leaves[0]) as u64 & to.mask()
+                    // Comparisons and conversions care about the top bit most.
+                    let top_bit = leaves[0] >> (from.bits() - 1) << (to.bits() - 1);
+                    from.to_integer(leaves[0]) as u64 & to.mask() | top_bit
                 } else {
                     to.encode(from.to_f64(leaves[0]))
                 };
