@@ -47,7 +47,11 @@ def receive(channel: socket.socket, length: int) -> bytes:
 def newest_llvm() -> Path | None:
     """Dr.Jit's own search takes the system's default, which may be too old for it."""
     found = []
-    for pattern in ("lib/*-linux-gnu/libLLVM*.so*", "lib64/libLLVM*.so*", "lib/libLLVM*.so*"):
+    for pattern in (
+        "lib/*-linux-gnu/libLLVM*.so*",
+        "lib64/libLLVM*.so*",
+        "lib/libLLVM*.so*",
+    ):
         for library in Path("/usr").glob(pattern):
             version = re.search(r"\d+", library.name)
             if version and int(version[0]) >= OLDEST_LLVM:
@@ -68,7 +72,9 @@ def import_drjit(cache: Path) -> ModuleType:
     if not dr.has_backend(dr.JitBackend.LLVM):
         raise RuntimeError("it finds no LLVM; set DRJIT_LIBLLVM_PATH")
     if int(llvm_version(dr).split(".")[0]) < OLDEST_LLVM:
-        raise RuntimeError(f"LLVM {llvm_version(dr)} is too old; set DRJIT_LIBLLVM_PATH")
+        raise RuntimeError(
+            f"LLVM {llvm_version(dr)} is too old; set DRJIT_LIBLLVM_PATH"
+        )
     # Threads do not survive a fork.
     dr.set_thread_count(0)
     # LLVM sets itself up at its first kernel, which every child would pay for.
@@ -83,14 +89,18 @@ def llvm_version(dr: ModuleType) -> str:
 
 def greeting(dr: ModuleType) -> str:
     libraries = sorted(Path(dr.__path__[0]).glob("*.so"))
-    return "\n".join([f"drjit {dr.__version__} on LLVM {llvm_version(dr)}", *map(str, libraries)])
+    return "\n".join(
+        [f"drjit {dr.__version__} on LLVM {llvm_version(dr)}", *map(str, libraries)]
+    )
 
 
 def causes(error: BaseException | None) -> str:
     """An error after those that led to it. Its frames are only the script's, and would split a bucket."""
     if error is None:
         return ""
-    return causes(error.__cause__ or error.__context__) + "".join(traceback.format_exception_only(error))
+    return causes(error.__cause__ or error.__context__) + "".join(
+        traceback.format_exception_only(error)
+    )
 
 
 def run(script: bytes) -> str:
