@@ -129,10 +129,14 @@ impl UserCommand {
         self.route.pipeline.steps[0].stage.output.is_some()
     }
 
-    /// Whether the file is itself the program that Python runs.
-    pub fn runs_file_with_python(&self) -> bool {
+    /// Whether the file is itself the program that an interpreter runs.
+    pub fn interprets_file(&self) -> bool {
         let first_operand = self.words()[1..].iter().find(|word| !word.starts_with('-'));
-        self.tool().starts_with("python") && first_operand.is_some_and(|word| word == INPUT)
+        is_interpreter(&self.tool()) && first_operand.is_some_and(|word| word == INPUT)
+    }
+
+    pub fn runs_file_with_python(&self) -> bool {
+        self.interprets_file() && self.tool().starts_with("python")
     }
 
     /// The command line for one file, with the passes that `route` has left.
@@ -174,11 +178,14 @@ pub fn map_log<T>(outcome: Outcome<T>, change: impl FnOnce(&str) -> String) -> O
     }
 }
 
+fn is_interpreter(program: &str) -> bool {
+    INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+}
+
 /// A compiler that is a script is named after the script.
 fn stage_name(words: &[String]) -> String {
     let program = file_name(&words[0]);
-    let is_interpreter = INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-    words.get(1).filter(|script| is_interpreter && Path::new(script).is_file()).map_or(program, file_name)
+    words.get(1).filter(|script| is_interpreter(&program) && Path::new(script).is_file()).map_or(program, file_name)
 }
 
 /// The two stages, in TOML, whose strings and arrays JSON can spell.

@@ -1,18 +1,19 @@
 //! A user's file as a case, so that it is confirmed, minimized and replayed as a generated program is.
 
-use super::command::{UserCommand, map_log};
+use super::command::UserCommand;
+use super::llvm;
 use super::module::Module;
 use crate::commands::reduce::files::SPIRV_MAGIC;
 use crate::commands::reduce::front_end::FrontEnd;
 use crate::commands::reduce::launcher::Job;
 use crate::commands::reduce::sandbox::ANY_ENVIRONMENT;
 use crate::families::{Case, Family, Reproducer, StillFails, Withheld, kernel};
-use crate::oracle::{Culprit, Failure, Lab, Route, Verdict};
+use crate::oracle::{Failure, Lab, Route, Verdict};
 use arbitrary::Unstructured;
 use diverge_reducer::{Language, Reducer};
 use diverge_targets::{Outcome, Pipeline};
 use diverge_triage::finding::Condition;
-use diverge_triage::{Attachment, Kind, Signature};
+use diverge_triage::{Attachment, Kind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -28,10 +29,6 @@ const ASSEMBLY_FILE: &str = "repro.spvasm";
 const TIME_FACTOR: u32 = 10;
 const LEAST_TIME: Duration = Duration::from_secs(1);
 const REDUCER_STACK_BYTES: usize = 64 << 20;
-/// What LLVM's tools say when their verifier's complaint is about the input.
-const INVALID_INPUT: [&str; 3] = ["input module", "does not verify", "error: invalid LLVM IR input"];
-/// A script that ends like this never reached the compiler.
-const SCRIPT_ERRORS: [&str; 5] = ["SyntaxError", "IndentationError", "TabError", "ModuleNotFoundError", "ImportError"];
 
 #[derive(Clone, Default)]
 pub struct InputFile {
@@ -64,7 +61,13 @@ struct Goal {
 
 impl InputFile {
     pub fn with_bytes(&self, bytes: Vec<u8>) -> InputFile {
-        InputFile { bytes, progress: Progress::default(), ..self.clone() }
+        let mut headers = self.headers.clone();
+        // A header that is no longer included will not be in the finding, so it must not be in the test.
+        if let Some(folder) = self.folder.as_ref().filter(|_| !headers.is_empty()) {
+            let included = diverge_reducer::included_files(&bytes, folder);
+            headers.retain(|(_, name)| included.iter().any(|header| name.ends_with(header)));
+        }
+        InputFile { bytes, headers, progress: Progress::default(), ..self.clone() }
     }
 
     pub fn for_command(&self, command: &Arc<UserCommand>) -> InputFile {
@@ -79,10 +82,20 @@ impl InputFile {
         if self.is_spirv_binary() { Language::Spirv } else { Language::of_file(Path::new(&self.name)) }
     }
 
-    /// Whether a command might execute it, and not only compile it.
+    /// Whether its command might execute it, and not only compile it.
     pub fn may_be_script(&self) -> bool {
-        let is_bitcode = self.bytes.starts_with(b"BC\xc0\xde");
-        matches!(self.language(), Language::Python | Language::Cpp | Language::Rust | Language::Plain) && !is_bitcode
+        let is_host_code =
+            matches!(self.language(), Language::Python | Language::Cpp | Language::Rust | Language::Plain);
+        self.command
+            .as_ref()
+            .is_some_and(|command| command.interprets_file() || (is_host_code && !llvm::is_llvm(command)))
+    }
+
+    /// The error says why its command cannot take it.
+    pub fn check_fit(&self) -> anyhow::Result<()> {
+        let needs_python = self.command.as_ref().is_some_and(|command| command.runs_file_with_python());
+        anyhow::ensure!(!needs_python || self.language() == Language::Python, "it is not a .py file");
+        Ok(())
     }
 
     /// How the launcher lays the file out.
@@ -150,67 +163,6 @@ impl InputFile {
         }
         Ok(verdict)
     }
-
-    fn command_verdict(&self, command: &UserCommand, route: &Route, lab: &mut Lab) -> io::Result<Verdict> {
-        let culprit = Culprit { name: &route.pipeline.steps[0].stage.name, position: 0 };
-        let outcome = self.run(command, route, lab)?;
-        // A message that quotes the file's name would give each file a bucket of its own.
-        let outcome = match Path::new(&self.name).extension() {
-            Some(extension) => {
-                map_log(outcome, |log| without_name(log, &self.name, &format!("input.{}", extension.display())))
-            }
-            None if self.name.contains(|c: char| !c.is_alphabetic()) => {
-                map_log(outcome, |log| without_name(log, &self.name, "input"))
-            }
-            None => outcome,
-        };
-        Ok(match culprit.accept(outcome) {
-            Ok(output) => {
-                let mut complaint = |module: &[u8]| match module
-                    .starts_with(&SPIRV_MAGIC)
-                    .then(|| lab.validate(module, &ANY_ENVIRONMENT.map(String::from)))
-                {
-                    Some(Some(Outcome::Rejected { log, .. })) => Some(log),
-                    _ => None,
-                };
-                // An assembler hands on the faults of its input.
-                let is_checked = command.has_output() && (self.is_spirv_binary() || self.language() != Language::Spirv);
-                let log = is_checked.then(|| complaint(&output)).flatten().filter(|_| complaint(&self.bytes).is_none());
-                log.map_or(Verdict::Compiled, |log| culprit.complaint(Kind::InvalidOutput, log))
-            }
-            Err(Verdict::Failed(failure)) => reconsider(*failure, command),
-            Err(verdict) => verdict,
-        })
-    }
-}
-
-fn without_name(log: &str, name: &str, stand_in: &str) -> String {
-    let is_part = |c: char| c.is_alphanumeric() || c == '_';
-    let (mut result, mut done) = (String::new(), 0);
-    for (start, _) in log.match_indices(name) {
-        if !log[..start].ends_with(is_part) && !log[start + name.len()..].starts_with(is_part) {
-            result.extend([&log[done..start], stand_in]);
-            done = start + name.len();
-        }
-    }
-    result + &log[done..]
-}
-
-/// Unlike a generated program, a file may be what is at fault.
-fn reconsider(failure: Failure, command: &UserCommand) -> Verdict {
-    if command.runs_file_with_python() && SCRIPT_ERRORS.iter().any(|error| failure.message.starts_with(error)) {
-        return Verdict::Skipped(failure.message);
-    }
-    let tool = command.tool();
-    let blames_input =
-        || tool.ends_with("-val") || tool == "dxv" || INVALID_INPUT.iter().any(|text| failure.log.contains(text));
-    if failure.kind == Kind::Rejected && !blames_input() {
-        let Signature { kind, pass, key, .. } = Signature::of(&failure.log);
-        if kind == Some(Kind::InvalidOutput) {
-            return Failure { kind: Kind::InvalidOutput, pass, key, ..failure }.into();
-        }
-    }
-    failure.into()
 }
 
 impl Case for InputFile {
@@ -345,6 +297,10 @@ impl Family for Files {
 
     fn suits(&self, pipeline: &Pipeline) -> bool {
         kernel::SHADERS.suits(pipeline)
+    }
+
+    fn plumbing(&self) -> &'static [&'static [&'static str]] {
+        kernel::SHADERS.plumbing()
     }
 
     fn has_feature(&self, _: &str) -> bool {

@@ -115,9 +115,7 @@ impl Reader<'_> {
             ..InputFile::default()
         };
         match (&self.command, file.language()) {
-            (Some(command), language) => {
-                ensure!(!command.runs_file_with_python() || language == Language::Python, "it is not a .py file");
-            }
+            (Some(_), _) => file.check_fit()?,
             (None, _) if file.is_spirv_binary() => {}
             (None, Language::Glsl | Language::Hlsl | Language::Wgsl | Language::Spirv) => {
                 file.front_end = self.front_end(&file)?.filter(|front_end| front_end.gives_module);

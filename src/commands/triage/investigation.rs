@@ -4,7 +4,7 @@ use super::input_file::{InputFile, OWN_BYTES};
 use super::inputs::Specimen;
 use super::journal::{Fate, Hit};
 use super::sweep::{Swept, Triage};
-use super::{llvm, stored, variations};
+use super::{llvm, module, stored, variations};
 use crate::commands::reduce::files::Input;
 use crate::oracle::{Failure, Lab, Status};
 use crate::suspect::{Setback, Suspect};
@@ -65,7 +65,8 @@ impl Triage<'_> {
         Ok(())
     }
 
-    /// A wrong result joins a bucket whose pass and features cure it when taken out. Any other is minimized.
+    /// A wrong result joins a bucket whose pass and features cure it when taken out. Any other is minimized,
+    /// and is then known by its pass and features.
     fn sort_wrong_results(&self, group: &Group, known: &[StoredFinding], lab: &mut Lab) -> anyhow::Result<()> {
         let unsorted = known.iter().find(|stored| stored.finding.bucket == group.id);
         let is_alike = |finding: &&Finding| {
@@ -79,25 +80,37 @@ impl Triage<'_> {
                 continue;
             }
             let Some((specimen, suspect)) = self.confirmed(member, group, lab)? else { continue };
-            let features = suspect.case.features();
+            let (family, features) = (suspect.case.family(), suspect.case.features());
+            let core = |features: &[String]| family.cores(features).pop().unwrap_or_default();
             sorted.sort_by_key(|known| std::cmp::Reverse((known.features.len(), known.pass.is_some())));
             let home = sorted.iter().find(|known| {
-                known.features.is_empty() == features.is_empty()
-                    && known.features.iter().all(|feature| features.contains(feature))
-                    && suspect.is_cured_without(known.pass.as_deref(), &known.features, lab)
+                let needed = core(&known.features);
+                !needed.is_empty()
+                    && needed.iter().all(|feature| features.contains(feature))
+                    && suspect.is_cured_without(known.pass.as_deref(), &needed, lab)
             });
             if let Some(known) = home {
                 self.count(&[member], group, &known.bucket)?;
                 continue;
             }
-            let suspect =
+            let mut suspect =
                 self.minimized(suspect.clone(), &specimen, unsorted, lab).map_or(suspect, |(suspect, _)| suspect);
             if !suspect.is_minimized {
                 return self.save(&suspect, &specimen, &group.id, &group.members[index..], None, lab).map(drop);
             }
-            self.announce(&suspect.failure);
-            sorted.push(self.save(&suspect, &specimen, &suspect.bucket(), &[member], None, lab)?);
-            self.count(&[member], group, &suspect.bucket())?;
+            if let Specimen::File(_) = specimen {
+                let bytes = suspect.case.emit("spirv").or_else(|| suspect.case.emit(OWN_BYTES));
+                suspect.features = module::features(&bytes.unwrap_or_default());
+            }
+            let is_same = |known: &&Finding| {
+                known.pass == suspect.failure.pass && core(&known.features) == core(&suspect.features)
+            };
+            let home = sorted.iter().find(is_same).map(|known| known.bucket.clone());
+            if home.is_none() {
+                self.announce(&suspect.failure);
+                sorted.push(self.save(&suspect, &specimen, &suspect.bucket(), &[member], None, lab)?);
+            }
+            self.count(&[member], group, &home.unwrap_or_else(|| suspect.bucket()))?;
         }
         match unsorted.filter(|_| !self.is_cancelled()) {
             Some(stored) => {

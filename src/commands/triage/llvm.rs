@@ -4,13 +4,11 @@ use super::command::{INPUT, OUTPUT_FLAGS, UserCommand, file_name, is_executable}
 use super::input_file::{InputFile, OWN_BYTES};
 use super::inputs::Reader;
 use super::variations::try_command;
-use crate::commands::reduce::sandbox::OUTPUT;
 use crate::oracle::{Lab, Status};
 use crate::suspect::Suspect;
 use diverge_reducer::Language;
-use diverge_targets::Outcome;
 use diverge_triage::finding::Condition;
-use diverge_triage::{Attachment, render};
+use diverge_triage::{Attachment, Scrubber, render};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,7 +22,7 @@ fn is_front_end(command: &UserCommand) -> bool {
     FRONT_ENDS.contains(&command.tool().as_str())
 }
 
-fn is_llvm(command: &UserCommand) -> bool {
+pub fn is_llvm(command: &UserCommand) -> bool {
     is_front_end(command) || IR_TOOLS.contains(&command.tool().as_str())
 }
 
@@ -102,19 +100,19 @@ fn sibling(command: &UserCommand, tool: &str) -> Option<String> {
     [beside, installed].into_iter().find(|path| is_executable(path))?.into_os_string().into_string().ok()
 }
 
-/// Pairs of a command that writes IR and one that may fail on that IR in the same way.
-fn ways_to_ir(command: &UserCommand) -> Vec<(Vec<String>, Vec<String>)> {
+/// Pairs of a command that writes IR to `output` and one that may fail on that IR in the same way.
+fn ways_to_ir(command: &UserCommand, output: &str) -> Vec<(Vec<String>, Vec<String>)> {
     let words = without_output(command.words());
     if !is_front_end(command) {
-        let disassemble = sibling(command, "llvm-dis").map(|tool| strings([&tool, INPUT, "-o", OUTPUT.0]));
+        let disassemble = sibling(command, "llvm-dis").map(|tool| strings([&tool, INPUT, "-o", output]));
         return Vec::from_iter(
             disassemble.map(|disassemble| (disassemble, [words, strings(["-o", "/dev/null"])].concat())),
         );
     }
     let is_dxc = command.tool() == "clang-dxc" || words.iter().any(|word| word == "--driver-mode=dxc");
     let emit = match is_dxc {
-        true => [words.clone(), strings(["-Xclang", "-emit-llvm", "-Fc", OUTPUT.0])].concat(),
-        false => [words.clone(), strings(["-S", "-emit-llvm", "-o", OUTPUT.0])].concat(),
+        true => [words.clone(), strings(["-Xclang", "-emit-llvm", "-Fc", output])].concat(),
+        false => [words.clone(), strings(["-S", "-emit-llvm", "-o", output])].concat(),
     };
     let given = words.iter().rfind(|word| word.starts_with("-O") && word.len() == 3).map(String::as_str);
     let level = match given.unwrap_or(if is_dxc { "-O3" } else { "-O0" }) {
@@ -146,6 +144,8 @@ pub fn lit_test(
     let test = |command: &UserCommand, ir: &[u8]| {
         let words =
             [vec![command.tool()], without_output(&command.words()[1..]), strings(["-o", "/dev/null"])].concat();
+        let scrubber = Scrubber::from_environment();
+        let words: Vec<String> = words.iter().map(|word| scrubber.paths(word)).collect();
         render::lit_test(&words, std::str::from_utf8(ir).ok()?)
     };
     if !is_llvm(command) {
@@ -154,9 +154,12 @@ pub fn lit_test(
     if file.language() == Language::LlvmIr && !is_front_end(command) {
         return test(command, &file.bytes);
     }
-    ways_to_ir(command).into_iter().find_map(|(producer, consumer)| {
+    let folder = tempfile::tempdir().ok()?;
+    let output = std::path::absolute(folder.path().join("output.ll")).ok()?;
+    ways_to_ir(command, output.to_str()?).into_iter().find_map(|(producer, consumer)| {
         let (producer, consumer) = (command.with_words(producer).ok()?, command.with_words(consumer).ok()?);
-        let Outcome::Done(ir) = file.run(&producer, &producer.route, lab).ok()? else { return None };
+        file.run(&producer, &producer.route, lab).ok()?.into_result::<()>().ok()?;
+        let ir = std::fs::read(&output).ok()?;
         let ir =
             InputFile { name: "input.ll".into(), bytes: ir, command: Some(consumer.clone()), ..InputFile::default() };
         try_command(suspect, &ir, &consumer, lab).filter(|(status, _)| *status == Status::Failing)?;

@@ -3,6 +3,7 @@
 mod batch;
 mod bisect;
 mod command;
+mod command_verdict;
 mod input_file;
 mod inputs;
 mod investigation;

@@ -33,6 +33,12 @@ fn read(bytes: &[u8]) -> Result<spirv::Lifted, ReadError> {
     spirv::read(bytes, &|_, _| Extent::Elements(1))
 }
 
+/// The generator's features that a module uses. Every lifted program is a graph, which says nothing.
+pub fn features(module: &[u8]) -> Vec<String> {
+    let names = read(module).map(|lifted| Features::of_program(&lifted.program).names());
+    names.into_iter().flatten().filter(|name| name != "graph").collect()
+}
+
 impl Module {
     /// The error is the reason for which the validator was interrupted.
     pub fn new(bytes: Vec<u8>, lab: &mut Lab) -> Result<Module, String> {
@@ -69,8 +75,9 @@ impl Module {
         // A stage that declares what it lacks is not at fault for that. Asked last, since most runs pass.
         let lacked_feature = || {
             let lacking = SHADERS.lacking(&route.pipeline);
-            let lifted = (!lacking.is_empty()).then(|| read(&self.bytes).ok()).flatten()?;
-            Features::of_program(&lifted.program).names().into_iter().find(|feature| lacking.contains(feature))
+            features(Some(&self.bytes).filter(|_| !lacking.is_empty())?)
+                .into_iter()
+                .find(|feature| lacking.contains(feature))
         };
         match matches!(verdict, Verdict::Failed(_)).then(lacked_feature).flatten() {
             Some(feature) => Verdict::Skipped(format!("{} lacks the feature `{feature}`", route.pipeline)),

@@ -42,6 +42,9 @@ pub fn renamed(stem: &str, like: &Path) -> String {
 /// Turns the record of a generated program into that of a file, whose smallest form is `smallest`.
 pub fn describe_file(finding: &mut Finding, contents: &mut Contents, file: &InputFile, smallest: Vec<u8>) {
     Suspect::forget_family(finding);
+    // A file's features are those that minimizing left. None was taken out on its own.
+    let is_untried = |change: &str| finding.features.iter().any(|feature| change == format!("without {feature}"));
+    finding.conditions.retain(|condition| !is_untried(&condition.change));
     let is_only_a_module = file.is_spirv_binary() && contents.extra.iter().any(|extra| extra.name == MODULE_FILE);
     finding.oracle.insert(FILE.into(), if is_only_a_module { MODULE_FILE.into() } else { file.name.clone() });
     contents.original = Some(Attachment::new(renamed("original", Path::new(&file.name)), file.bytes.clone()));
@@ -89,17 +92,9 @@ pub fn case(stored: &StoredFinding, command: Option<&Arc<UserCommand>>) -> anyho
         command: command.cloned(),
         ..InputFile::default()
     };
-    // Whatever its name says, a stranger's file may be a script.
-    file.is_confined = command.is_some_and(|command| !command.options.unconfined);
-    if file.is_confined && !file.may_be_script() {
-        file.is_confined = can_confine();
-    }
+    file.check_fit()?;
+    file.is_confined = file.may_be_script() && command.is_some_and(|command| !command.options.unconfined);
     Ok(Arc::new(file))
-}
-
-fn can_confine() -> bool {
-    // Confinement lasts as long as its thread.
-    std::thread::spawn(|| diverge_reducer::confine_writes(&std::env::temp_dir()).is_ok()).join().unwrap_or(false)
 }
 
 /// How far an earlier run got with the reduction of this file, or of a generated program.
