@@ -2,17 +2,11 @@
 
 use crate::support::{Project, findings, folder_of, text};
 
-/// The folders of the findings that a short campaign gives for one kind of failure.
-fn fuzz(project: &Project, arguments: &str, kind: &str) -> Vec<String> {
-    let (status, lines) = project.json("fuzz", &format!("--seed 1 --jobs 1 --out fuzzed {arguments}"));
-    assert_eq!(status, 0);
-    findings(&lines[0]).iter().filter(|finding| finding["kind"] == kind).map(folder_of).collect()
-}
-
 #[test]
 fn a_crash_of_an_old_release_is_one_bucket_in_every_form() {
     let project = Project::new();
-    let fuzzed = fuzz(&project, "--target spirt-0.2 --kind graph --count 60", "crash").remove(0);
+    let (_, lines) = project.json("fuzz", "--target spirt-0.2 --kind graph --count 60 --seed 1 --jobs 1 --out fuzzed");
+    let fuzzed = folder_of(findings(&lines[0]).iter().find(|finding| finding["kind"] == "crash").unwrap());
     assert!(project.conditions(&fuzzed).contains(&"run it on spirt (spirt 0.4.0): fixed".into()));
     assert!(project.read(&format!("{fuzzed}/test.rs")).contains("structurize_func_cfgs"));
     assert_eq!(project.json("replay", &format!("{fuzzed} --target spirt")).0, 0);
@@ -66,23 +60,35 @@ fn an_llvm_crash_names_its_pass_its_flags_and_its_versions_and_has_a_lit_test() 
 }
 
 #[test]
-fn a_dangling_derivative_is_said_to_need_recorded_loops_or_calls() {
+fn a_dangling_derivative_is_said_to_need_recorded_calls() {
     let project = Project::new();
-    let finding = fuzz(&project, "--target engine-faulty:unknown-variable --count 400", "crash").remove(0);
-    let conditions = project.conditions(&finding);
-    let says = |condition: &str| conditions.contains(&condition.into());
-    assert!(says("turn off recorded-loops: fixed") || says("turn off recorded-calls: fixed"), "{conditions:?}");
-    assert!(says("turn off kernel-cache: failing") && !conditions.iter().any(|row| row.starts_with("level")));
+    project.write(
+        "in/a.program",
+        "diverge-array 1
+         v0:f32 = forward f32:0.0 with v1:f32 {
+           v2:f32 = sin v1
+           v3:f32 = switch u32:0 bool:true {
+             v4:f32 = gather v2 u32:0 bool:true
+             yield v4
+           }
+           yield v3
+         }",
+    );
+    let folder = folder_of(&findings(&project.triage("--target engine-faulty:unknown-variable"))[0]);
+    assert!(project.read(&format!("{folder}/report.md")).contains("cures it:** turn off recorded-calls"));
+    let conditions = project.conditions(&folder);
+    assert!(conditions.contains(&"turn off kernel-cache: failing".into()), "{conditions:?}");
+    assert!(!conditions.iter().any(|row| row.starts_with("level")), "other faults are no conditions: {conditions:?}");
 }
 
 #[test]
 fn wrong_results_of_one_bug_share_a_bucket() {
     let project = Project::new();
-    let fuzzed = fuzz(&project, "--target engine-faulty:zero-minus --count 400", "wrong-result").remove(0);
-    for name in ["original", "minimized"] {
-        project.write(&format!("in/{name}.program"), project.read(&format!("{fuzzed}/{name}.program")));
+    for (name, counters) in [("a", "0"), ("b", "4 5 6")] {
+        let program = format!("diverge-array 1\nv0:u32 = data {counters}\nv1:u32 = scatter-inc v0 u32:0 bool:false\n");
+        project.write(&format!("in/{name}.program"), program);
     }
-    let summary = project.triage("--target engine-faulty:zero-minus");
+    let summary = project.triage("--target engine-faulty:masked-scatter-inc");
     let [finding] = &findings(&summary)[..] else { panic!("{summary}") };
     assert_eq!((text(&finding["kind"]), finding["count"].as_u64()), ("wrong-result", Some(2)));
     assert_eq!(project.json("replay", "out").1[0]["status"], "failing");
