@@ -67,7 +67,9 @@ def gather_scatter() -> Run:
 
     def run(_: int) -> Any:
         bins = dr.zeros(Float, TABLE)
-        dr.scatter_add(bins, dr.gather(Float, table, index >> 16) * x, (index >> 4) & (TABLE - 1))
+        dr.scatter_add(
+            bins, dr.gather(Float, table, index >> 16) * x, (index >> 4) & (TABLE - 1)
+        )
         return bins
 
     return run
@@ -83,7 +85,11 @@ def divergent_loop() -> Run:
 
     def run(_: int) -> Any:
         state = (dr.zeros(UInt, WIDTH), x)
-        end = dr.while_loop(state, lambda n, z: (n < 64) & (z < 4), lambda n, z: (n + 1, dr.fma(z, z, x * 0.5 + 0.25)))
+        end = dr.while_loop(
+            state,
+            lambda n, z: (n < 64) & (z < 4),
+            lambda n, z: (n + 1, dr.fma(z, z, x * 0.5 + 0.25)),
+        )
         return end[0]
 
     return run
@@ -122,7 +128,15 @@ def frozen_replay() -> Run:
 def main() -> None:
     dr.set_thread_count(int(sys.argv[1]))
     print(dr.__version__, flush=True)
-    workloads = (first_result, arithmetic, transcendental, gather_scatter, reduction, divergent_loop, reverse_ad)
+    workloads = (
+        first_result,
+        arithmetic,
+        transcendental,
+        gather_scatter,
+        reduction,
+        divergent_loop,
+        reverse_ad,
+    )
     makers = {make.__name__: make for make in (*workloads, frozen_replay)}
     prepared: dict[str, Run] = {}
     for line in sys.stdin:
@@ -134,7 +148,10 @@ def main() -> None:
         result = prepared[name](int(turn))
         dr.eval(result)
         dr.sync_thread()
-        seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+        seconds, cpu_seconds = (
+            time.perf_counter() - start,
+            time.process_time() - cpu_start,
+        )
         print(seconds, cpu_seconds, dr.sum(Double(result))[0], flush=True)
         del result
 

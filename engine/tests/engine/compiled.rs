@@ -48,7 +48,7 @@ fn threads_share_scatters_and_reductions_at_every_level() -> Result<()> {
         let mut counter = engine.zeros(Scalar::U32, 1)?;
         few.scatter_reduce(Op::Add, &engine.literal(1f32), &(&lane % 7), None)?;
         many.scatter_reduce(Op::Add, &engine.literal(1u64), &(&lane & 1), None)?;
-        let tickets = counter.scatter_inc(&(&lane & 0), None)?;
+        let tickets = counter.scatter_inc(&engine.zeros(Scalar::U32, lane.extent())?, None)?;
         assert_eq!(few.to_vec::<f32>()?[..2], [100_002.0, 100_001.0]);
         assert_eq!(many.to_vec::<u64>()?[..3], [350_001, 350_000, 0]);
         assert_eq!(tickets.cast(Scalar::U64)?.sum()?.item::<u64>()?, u64::from(WIDTH) * u64::from(WIDTH - 1) / 2);

@@ -12,7 +12,7 @@ fn witness(fault: Fault, engine: &Engine) -> Result<Array> {
     match fault {
         Fault::UnknownVariable => gradient(double_while_small(&x + 1.0)?, &x),
         Fault::LiteralWidth | Fault::FrozenInput => {
-            let mut frozen = engine.freeze(|inputs| Ok(vec![&inputs[0] * 0]));
+            let mut frozen = engine.freeze(|inputs| Ok(vec![&inputs[0] & engine.literal(0)]));
             frozen(&[engine.array(&[1, 2])?])?;
             Ok(frozen(&[long])?.remove(0))
         }

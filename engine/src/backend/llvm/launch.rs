@@ -39,7 +39,7 @@ pub(crate) struct Vectorized {
 /// The lanes of a vector, for a launch of this many invocations.
 fn vector_lanes(invocations: u32) -> Result<u32> {
     // A lane's operations mostly wait for one another, so several registers of lanes keep the processor busier.
-    let register = host()?.lanes();
+    let register = host()?.lanes;
     Ok(if invocations <= 2 * register { register } else { 4 * register })
 }
 

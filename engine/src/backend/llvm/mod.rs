@@ -42,14 +42,17 @@ type Entry = unsafe extern "C" fn(*const RawBuffer, *mut u64, u32, u32) -> u32;
 struct Host {
     cpu: String,
     features: String,
+    /// The 32-bit lanes of one vector register.
+    lanes: u32,
 }
 
 static HOST: LazyLock<Result<Host, String>> = LazyLock::new(|| {
     Target::initialize_native(&InitializationConfig::default())?;
-    Ok(Host {
-        cpu: TargetMachine::get_host_cpu_name().to_string(),
-        features: TargetMachine::get_host_cpu_features().to_string(),
-    })
+    let features = TargetMachine::get_host_cpu_features().to_string();
+    let has = |feature| features.split(',').any(|listed| listed == feature);
+    let widest = [("+avx512f", 16), ("+avx2", 8)].into_iter().find(|(feature, _)| has(*feature));
+    let lanes = widest.map_or(4, |(_, lanes)| lanes);
+    Ok(Host { cpu: TargetMachine::get_host_cpu_name().to_string(), features, lanes })
 });
 
 fn failure(reason: impl ToString) -> Error {
@@ -61,12 +64,6 @@ fn host() -> Result<&'static Host> {
 }
 
 impl Host {
-    /// The 32-bit lanes of one vector register.
-    fn lanes(&self) -> u32 {
-        let has = |feature| self.features.split(',').any(|listed| listed == feature);
-        [("+avx512f", 16), ("+avx2", 8)].into_iter().find(|(feature, _)| has(*feature)).map_or(4, |(_, lanes)| lanes)
-    }
-
     fn machine(&self, level: OptimizationLevel) -> Result<TargetMachine> {
         let triple = TargetMachine::get_default_triple();
         let target = Target::from_triple(&triple).map_err(failure)?;

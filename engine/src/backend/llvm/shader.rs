@@ -20,7 +20,7 @@ pub fn execute_shader(program: &Program, level: Level, fuel: u64) -> Result<Resu
     let code = Code::single_assignment(program, false)?;
     let (size, count) = (program.workgroup_size, program.workgroup_count);
     let invocations: u32 = size.iter().product();
-    let lanes = if code.has_barriers { invocations.next_power_of_two().max(4) } else { host()?.lanes() };
+    let lanes = if code.has_barriers { invocations.next_power_of_two().max(4) } else { host()?.lanes };
     if lanes > 64 {
         return Err(Error::Unsupported("a workgroup with barriers and more than 64 invocations"));
     }
