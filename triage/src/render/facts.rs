@@ -12,11 +12,12 @@ const MAX_COMPARED_VALUES: usize = 64;
 /// Labels with their values, leaving out what is not known.
 pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let compiler = &finding.compiler;
+    let name = if compiler.version.split(' ').next() == Some(&compiler.name) { "" } else { &compiler.name };
     let rate = finding.reproduction.map(|rate| format!("{} of {} runs", rate.failures, rate.attempts));
     let unfinished = if finding.minimized { "" } else { "not finished" };
     let cure = finding.conditions.iter().find(|condition| condition.outcome == Outcome::Fixed);
     let facts = [
-        ("Compiler", format!("{} {}", compiler.name, compiler.version).trim().to_owned()),
+        ("Compiler", format!("{name} {}", compiler.version).trim().to_owned()),
         ("Build hash", compiler.hash.clone()),
         ("Pipeline", finding.pipeline.clone()),
         ("Level", finding.level.clone().unwrap_or_default()),
