@@ -32,7 +32,7 @@ pub(super) fn repaired(mut program: Program, allowed: Features) -> Judged {
 
 /// Puts statements in the place of one, and operands in the place of as many of its results.
 fn replace(program: &mut Program, place: usize, with: impl FnOnce(Stmt) -> (Vec<Stmt>, Vec<Operand>)) {
-    fn locate<'a>(body: &'a mut Vec<Stmt>, mut place: usize) -> (&'a mut Vec<Stmt>, usize) {
+    fn locate(body: &mut Vec<Stmt>, mut place: usize) -> (&mut Vec<Stmt>, usize) {
         let size = |body: &[Stmt]| body.iter().map(Stmt::size).sum::<usize>();
         let mut at = 0;
         while place >= body[at].size() {
