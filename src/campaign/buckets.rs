@@ -1,6 +1,7 @@
 //! The bugs known so far, and the combinations of features that lead to each.
 
 use super::schedule::Lane;
+use crate::families;
 use crate::oracle::Failure;
 use crate::suspect::Suspect;
 use diverge_triage::{Finding, Kind};
@@ -134,7 +135,6 @@ impl Buckets {
                 stage,
                 kind,
                 pass,
-
                 investigations: 1,
                 folder: None,
                 hits: 0,
@@ -142,9 +142,11 @@ impl Buckets {
                 triggers: Vec::new(),
             });
         }
-        if let Some(bucket) = self.get(&finding.bucket).filter(|_| finding.minimized) {
+        // A finding from `triage` has no features, which must not be taken to mean that it needs none.
+        let family = Suspect::family_of(finding).filter(|&name| finding.minimized && families::named(name).is_ok());
+        if let Some((bucket, family)) = self.get(&finding.bucket).zip(family.map(String::from)) {
             bucket.pass = finding.pass.clone();
-            let family = Suspect::family_of(finding).unwrap_or_default().to_owned();
+
             bucket.triggers.retain(|known| known.family != family || !is_subset(&finding.features, &known.features));
             if !bucket
                 .triggers
