@@ -105,7 +105,11 @@ fn shrinking_leaves_little_but_what_is_asked_for() {
     for Judged { program, .. } in programs(100).filter(|judged| multiplies(&judged.program)).take(15) {
         let small = edit::shrink(program, 0, &mut |candidate| Some(multiplies(candidate)));
         assert!(multiplies(&small));
-        assert!(spirv::instruction_count(&spirv::print(&small).module).unwrap() <= 16, "{}", text::write(&small));
+        let (mut stmts, mut exprs) = (0, 0);
+        small.walk_stmts(&mut |_| stmts += 1);
+        small.walk_exprs(&mut |_| exprs += 1);
+        // The product, its operands and perhaps a place to store it.
+        assert!(stmts == 1 && exprs <= 4, "{}", text::write(&small));
     }
 }
 

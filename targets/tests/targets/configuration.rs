@@ -139,7 +139,7 @@ fn the_hash_follows_the_compiler_and_its_scripts() {
 fn doctor_lists_everything() {
     let checks = builtin().doctor();
     let names = |kind| checks.iter().filter(|check| check.kind == kind).map(|check| &check.name).collect::<Vec<_>>();
-    assert_eq!(names(Kind::Stage), ["spirt", "spirt-0.2", "naga", "spirv-opt"]);
+    assert_eq!(names(Kind::Stage), ["spirt", "spirt-0.2", "naga", "spirv-opt", "engine", "engine-faulty", "drjit"]);
     assert_eq!(names(Kind::Device), ["interp", "lavapipe", "swiftshader"]);
     assert_eq!(names(Kind::Tool), ["spirv-val"]);
     for check in &checks {
