@@ -45,8 +45,9 @@ pub(super) fn is_subset(part: &[String], whole: &[String]) -> bool {
 
 impl Bucket {
     /// Makes the generator avoid more often a known way to this bug that `features` holds. Returns whether there is one.
-    pub fn press(&mut self, features: &[String]) -> bool {
-        let found = self.triggers.iter_mut().find(|trigger| is_subset(&trigger.features, features));
+    pub fn press(&mut self, family: &str, features: &[String]) -> bool {
+        let found =
+            self.triggers.iter_mut().find(|trigger| trigger.family == family && is_subset(&trigger.features, features));
         found.map(|trigger| trigger.pressure += (1.0 - trigger.pressure) * PRESSURE_OF_A_HIT).is_some()
     }
 
@@ -122,7 +123,7 @@ impl Buckets {
     pub fn covering(&mut self, suspect: &Suspect) -> Option<String> {
         let id = self.home_of(suspect)?;
         let joins_others = self.explained_by(suspect).iter().any(|other| *other != id);
-        (self.get(&id)?.press(&suspect.features) && !joins_others).then_some(id)
+        (self.get(&id)?.press(suspect.original.family().name(), &suspect.features) && !joins_others).then_some(id)
     }
 
     /// Takes note of a stored finding, and returns whether its bucket is new.

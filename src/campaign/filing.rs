@@ -71,7 +71,7 @@ impl Campaign<'_> {
         let is_counted = bucket.is_some();
         let is_worth_a_look = match bucket {
             Some(bucket) => {
-                let shows_another_way = !bucket.press(features)
+                let shows_another_way = !bucket.press(suspect.original.family().name(), features)
                     && bucket.ways().next().is_some()
                     && bucket.investigations < MOST_INVESTIGATIONS;
                 bucket.investigations += u32::from(shows_another_way);
