@@ -27,7 +27,7 @@ fn row(check: &Check) -> Vec<String> {
         (false, _) => "missing",
     };
     let (levels, version) = (check.levels.join(" "), check.version.clone().unwrap_or_default());
-    vec![check.name.clone(), kind.into(), status.into(), levels, version]
+    vec![check.name.clone(), kind.into(), status.into(), version, levels]
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.json {
         return print_json(&checks).map(|()| ExitCode::SUCCESS);
     }
-    let header = ["NAME", "KIND", "STATUS", "LEVELS", "VERSION"].map(String::from).to_vec();
+    let header = ["NAME", "KIND", "STATUS", "VERSION", "LEVELS"].map(String::from).to_vec();
     let mut text = table(&[header].into_iter().chain(checks.iter().map(row)).collect::<Vec<_>>());
     for check in checks.iter().filter(|check| !check.usable) {
         let advice = [&check.problem, &check.how_to_get]
