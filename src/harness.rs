@@ -29,7 +29,11 @@ impl Harness {
 
     /// Tests the program that `data` stands for. The first byte picks the level.
     pub fn check(&self, data: &[u8]) -> Option<(Arc<dyn Case>, Route, Box<Failure>)> {
-        let mut bytes = Unstructured::new(data);
+        // libFuzzer starts with a few bytes and adds more slowly, and a program takes hundreds. The rest are drawn
+        // from the first few, so that changing a later byte still changes one decision.
+        let mut padded = diverge_generators::entropy(Unstructured::new(data).arbitrary::<u32>().unwrap_or(0).into());
+        padded.splice(..data.len().min(padded.len()), data.iter().copied());
+        let mut bytes = Unstructured::new(&padded);
         let (pipeline, lacking) =
             &self.pipelines[usize::from(bytes.arbitrary::<u8>().unwrap_or(0)) % self.pipelines.len()];
         let (case, route) =

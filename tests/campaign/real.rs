@@ -55,7 +55,7 @@ fn optimized_programs_are_read_and_compared() {
 #[test]
 fn the_fuzzing_harness_gives_the_campaigns_verdicts() {
     let harness = diverge::harness::Harness::new("graph", "spirt-0.2").unwrap();
-    assert!(harness.check(&[]).is_none());
-    let mut failures = (0..300).filter_map(|seed| harness.check(&diverge_generators::entropy(seed)));
-    assert!(failures.any(|(_, _, failure)| failure.message.contains("list_eq_key(children)")));
+    let failures: Vec<_> = (0..300u16).filter_map(|input| harness.check(&input.to_le_bytes())).collect();
+    assert!(failures.len() < 150, "most programs pass");
+    assert!(failures.iter().any(|(_, _, failure)| failure.message.contains("list_eq_key(children)")));
 }
