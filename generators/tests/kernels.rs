@@ -108,8 +108,9 @@ fn shrinking_leaves_little_but_what_is_asked_for() {
         let (mut stmts, mut exprs) = (0, 0);
         small.walk_stmts(&mut |_| stmts += 1);
         small.walk_exprs(&mut |_| exprs += 1);
-        // The product, its operands and perhaps a place to store it.
-        assert!(stmts == 1 && exprs <= 4, "{}", text::write(&small));
+        // The product and its operands, in one store or as the test of one branch.
+        let most_stmts = if small.is_unstructured() { 2 } else { 1 };
+        assert!(stmts <= most_stmts && exprs <= 5, "{}", text::write(&small));
     }
 }
 
