@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 const UNREACHED: usize = usize::MAX;
 
-pub(crate) struct Dominance {
+pub struct Dominance {
     /// The blocks that the entry reaches, in reverse postorder.
     pub order: Vec<usize>,
     /// Each block's distinct predecessors, reached or not.

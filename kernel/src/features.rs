@@ -79,6 +79,16 @@ named_enum! {
         Decorations = "decorations",
         DebugNames = "debug-names",
         DebugLines = "debug-lines",
+        /// Source says `x += y`, `i++` and `v.zx = w` where it can.
+        ShortStores = "short-stores",
+        /// A counted loop is a `for` or `while`, where its shape allows.
+        ForLoops = "for-loops",
+        /// A function gives its result through an `out` parameter.
+        OutParameters = "out-parameters",
+        /// HLSL's buffers of 32-bit scalars are addressed by the byte.
+        ByteBuffers = "byte-buffers",
+        /// HLSL's buffers of 32-bit scalars are typed buffers.
+        TypedBuffers = "typed-buffers",
     }
 }
 

@@ -3,12 +3,12 @@
 use crate::ir::{BlockId, Body, Case, Expr, Stmt};
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) struct Flow<'a> {
+pub struct Flow<'a> {
     /// The entry is first. In a lowered tree, each block comes after those that dominate it.
     pub blocks: Vec<Block<'a>>,
 }
 
-pub(crate) struct Block<'a> {
+pub struct Block<'a> {
     pub stmts: &'a [Stmt],
     pub merge: Option<Merge>,
     pub exit: Exit<'a>,
@@ -16,14 +16,14 @@ pub(crate) struct Block<'a> {
 
 /// Where the construct that a block opens comes together again.
 #[derive(Clone, Copy)]
-pub(crate) enum Merge {
+pub enum Merge {
     Selection(usize),
     Loop { merge: usize, continuing: usize },
 }
 
-pub(crate) type Cases = SmallVec<[(u64, usize); 1]>;
+pub type Cases = SmallVec<[(u64, usize); 1]>;
 
-pub(crate) enum Exit<'a> {
+pub enum Exit<'a> {
     Jump { selector: Option<&'a Expr>, cases: Cases, default: usize },
     Return(Option<&'a Expr>),
     Unreachable,

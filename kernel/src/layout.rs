@@ -1,6 +1,6 @@
 //! Where a program's buffers are bound, and where each leaf lies in their bytes.
 
-use crate::ir::{GlobalId, Leaves, Program, Scalar, Space, Type};
+use crate::ir::{Global, GlobalId, Leaves, Length, Program, Scalar, Space, Type};
 
 /// One buffer as a printer laid it out, or as a module declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +22,27 @@ fn span(&(offset, scalar): &(u32, Scalar)) -> std::ops::Range<usize> {
 }
 
 impl BufferLayout {
+    /// The program's buffers under std430 and std140, each at the next binding of set 0.
+    pub fn standard(program: &Program, row_major: bool) -> Vec<BufferLayout> {
+        BufferLayout::all(program, |buffer, leaves| {
+            let rules = Rules::new(buffer.space, row_major);
+            rules.place(&buffer.ty, 0, leaves);
+            rules.size(&buffer.ty)
+        })
+    }
+
+    /// The program's buffers, each at the next binding of set 0. `place` lists a buffer's leaves and gives its size.
+    pub fn all(program: &Program, place: impl Fn(&Global, &mut Vec<(u32, Scalar)>) -> u32) -> Vec<BufferLayout> {
+        let layout = |(binding, (global, buffer)): (u32, (GlobalId, &Global))| {
+            let mut leaves = Vec::new();
+            // Any more bytes would lengthen a run-time array.
+            let multiple = if buffer.length == Length::Runtime { 1 } else { 16 };
+            let size = place(buffer, &mut leaves).next_multiple_of(multiple) as usize;
+            BufferLayout { global, set: 0, binding, is_uniform: buffer.space == Space::Uniform, size, leaves }
+        };
+        (0..).zip(program.buffers()).map(layout).collect()
+    }
+
     /// Writes leaves into the buffer's bytes. Those that lie outside it are dropped.
     pub fn write(&self, leaves: impl IntoIterator<Item = u64>, bytes: &mut [u8]) {
         for (leaf, bits) in self.leaves.iter().zip(leaves) {
@@ -52,7 +73,7 @@ impl BufferLayout {
 
 /// The rules that place values in a buffer: std430, or for uniform buffers std140.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Rules {
+pub struct Rules {
     is_uniform: bool,
     pub row_major: bool,
 }
@@ -71,7 +92,7 @@ impl Rules {
         members.max(if self.is_uniform { 16 } else { 1 })
     }
 
-    fn alignment(self, ty: &Type) -> u32 {
+    pub fn alignment(self, ty: &Type) -> u32 {
         match *ty {
             Type::Scalar(scalar) => scalar.bits() / 8,
             Type::Vector(scalar, components) => scalar.bits() / 8 * components.next_power_of_two(),
@@ -132,7 +153,7 @@ impl Rules {
 }
 
 /// Appends the rest of an array whose first element is the leaves from `start` on.
-pub(crate) fn repeat(leaves: &mut Vec<(u32, Scalar)>, start: usize, length: u32, stride: u32) {
+pub fn repeat(leaves: &mut Vec<(u32, Scalar)>, start: usize, length: u32, stride: u32) {
     let count = leaves.len() - start;
     for index in start..start + count * (length as usize - 1) {
         leaves.push((leaves[index].0.saturating_add(stride), leaves[index].1));

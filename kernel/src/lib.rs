@@ -8,12 +8,12 @@
 mod named;
 
 mod check;
-mod dominance;
+pub mod dominance;
 mod features;
-mod flow;
+pub mod flow;
 pub mod interp;
 mod ir;
-mod layout;
+pub mod layout;
 pub mod limits;
 mod ops;
 pub mod scalar;

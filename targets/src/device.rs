@@ -3,7 +3,7 @@
 use crate::catalog::config::Env;
 use crate::runner::Profile;
 use crate::worker::protocol::{Answer, Service};
-use crate::{Identity, Limits, Missing, Outcome, Runner, identity};
+use crate::{Format, Identity, Limits, Missing, Outcome, Runner, identity};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -122,7 +122,11 @@ device_features! {
 pub struct Dispatch {
     /// The module.
     #[serde(with = "serde_bytes")]
-    pub spirv: Vec<u8>,
+    pub module: Vec<u8>,
+    /// What the module is written in.
+    pub format: Format,
+    /// The number of invocations of a workgroup in each dimension, which only PTX does not state itself.
+    pub group_size: [u32; 3],
     /// The number of workgroups in each dimension.
     pub groups: [u32; 3],
     /// Every buffer that the module uses. Others do no harm.

@@ -5,10 +5,30 @@ use std::fmt;
 
 /// The language of a stage's input or output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Format {
     /// A binary SPIR-V module.
     Spirv,
+    /// HLSL source.
+    Hlsl,
+    /// GLSL source, for Vulkan.
+    Glsl,
+    /// WGSL source.
+    Wgsl,
+    /// CUDA C++ source.
+    Cuda,
+    /// LLVM IR as text, for the SPIR-V back end's Vulkan flavour.
+    LlvmSpirv,
+    /// LLVM IR as text, for the AMDGPU back end.
+    LlvmAmdgpu,
+    /// LLVM IR as text, for the NVPTX back end.
+    LlvmNvptx,
+    /// A DXIL container.
+    Dxil,
+    /// PTX assembly.
+    Ptx,
+    /// NVIDIA's machine code, as `ptxas` writes it.
+    Cubin,
     /// An array program in its stored form.
     Array,
     /// The widths and values that a JIT found in running an array program.
@@ -20,6 +40,14 @@ impl Format {
     pub fn extension(self) -> &'static str {
         match self {
             Self::Spirv => "spv",
+            Self::Hlsl => "hlsl",
+            Self::Glsl => "comp",
+            Self::Wgsl => "wgsl",
+            Self::Cuda => "cu",
+            Self::LlvmSpirv | Self::LlvmAmdgpu | Self::LlvmNvptx => "ll",
+            Self::Dxil => "dxil",
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
             Self::Array => "program",
             Self::Readings => "txt",
         }
@@ -28,11 +56,7 @@ impl Format {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Spirv => "spirv",
-            Self::Array => "array",
-            Self::Readings => "readings",
-        })
+        self.serialize(f)
     }
 }
 

@@ -12,6 +12,7 @@ const SPARE_FUEL: u64 = 100_000;
 pub struct Shader {
     pub module: Vec<u8>,
     pub workgroup_count: [u32; 3],
+    pub workgroup_size: [u32; 3],
     pub invocations: u32,
     pub buffers: Vec<Buffer>,
     /// `None` if the program does not finish.
@@ -48,6 +49,7 @@ impl Shader {
         Shader {
             module,
             workgroup_count: program.workgroup_count,
+            workgroup_size: program.workgroup_size,
             invocations: program.workgroup_size.iter().chain(&program.workgroup_count).product(),
             buffers: layouts.into_iter().map(buffer).collect(),
             expected,
@@ -96,7 +98,9 @@ impl Shader {
             bytes: input.clone(),
         };
         Dispatch {
-            spirv: module.to_vec(),
+            module: module.to_vec(),
+            format: diverge_targets::Format::Spirv,
+            group_size: self.workgroup_size,
             groups: self.workgroup_count,
             buffers: self.buffers.iter().map(bind).collect(),
         }

@@ -132,5 +132,14 @@ pub fn sum_dispatch(spirv: &[u8], length: u32) -> (Dispatch, Vec<Vec<u8>>) {
         Buffer { set: 0, binding: 3, uniform: false, bytes: bytes(0..length) },
     ];
     let data = (0..length).map(|i| if i < limit { 2 * i * factor + 5 } else { i });
-    (Dispatch { spirv: spirv.into(), groups: [1, 1, 1], buffers }, vec![bytes([factor, limit]), bytes(data)])
+    (
+        Dispatch {
+            module: spirv.into(),
+            format: diverge_targets::Format::Spirv,
+            group_size: [1; 3],
+            groups: [1, 1, 1],
+            buffers,
+        },
+        vec![bytes([factor, limit]), bytes(data)],
+    )
 }

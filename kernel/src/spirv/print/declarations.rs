@@ -246,7 +246,6 @@ impl Module<'_> {
 
     /// Declares the buffers, each at the next binding of set 0.
     pub fn declare_globals(&mut self) -> Vec<BufferLayout> {
-        let mut layouts = Vec::new();
         for (binding, (global, buffer)) in (0..).zip(self.program.buffers()) {
             let (id, is_uniform) = (self.global(global), buffer.space == Space::Uniform);
             self.decorate(id, Decoration::DescriptorSet, &[0]);
@@ -275,13 +274,7 @@ impl Module<'_> {
             {
                 self.require(if is_uniform { uniform } else { storage });
             }
-            let (rules, mut leaves) = (Rules::new(buffer.space, self.spells(Construct::RowMajor)), Vec::new());
-            rules.place(&buffer.ty, 0, &mut leaves);
-            // Any more bytes would lengthen a run-time array.
-            let size =
-                rules.size(&buffer.ty).next_multiple_of(if buffer.length == Length::Runtime { 1 } else { 16 }) as usize;
-            layouts.push(BufferLayout { global, set: 0, binding, is_uniform, size, leaves });
         }
-        layouts
+        BufferLayout::standard(self.program, self.spells(Construct::RowMajor))
     }
 }

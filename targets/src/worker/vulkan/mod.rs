@@ -63,7 +63,7 @@ impl Driver {
 
     pub fn dispatch(&mut self, dispatch: &Dispatch) -> Outcome<Vec<ByteBuf>> {
         let Some(words) =
-            spirv_words(&dispatch.spirv).filter(|words| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER))
+            spirv_words(&dispatch.module).filter(|words| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER))
         else {
             return Outcome::interrupted("the shader is not SPIR-V");
         };
@@ -84,7 +84,7 @@ impl Driver {
             2 => 5,
             _ => 6,
         };
-        let version = spirv_minor_version(&dispatch.spirv);
+        let version = spirv_minor_version(&dispatch.module);
         if version > newest_spirv {
             return Err(format!("the device does not take SPIR-V 1.{version}"));
         }

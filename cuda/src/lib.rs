@@ -1,0 +1,1 @@
+//! CUDA's driver and NVRTC, loaded at run time.

@@ -1,0 +1,1 @@
+//! Runs the DXIL that LLVM writes, on LLVM's JIT.

@@ -1,0 +1,1 @@
+//! Prints kernels as HLSL, GLSL, WGSL and CUDA C++.

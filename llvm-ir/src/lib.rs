@@ -1,0 +1,1 @@
+//! Prints kernels as LLVM IR for GPU back ends.
