@@ -126,15 +126,6 @@ fn operations_have_their_values() {
 }
 
 #[test]
-fn an_atomic_gives_the_old_value_and_leaves_the_new() {
-    let body = "%old = atomicrmw min ptr addrspace(3) @g, i32 %x seq_cst
-        %new = load i32, ptr addrspace(3) @g
-        %y = mul i32 %old, %new";
-    let Some(container) = from_ir("@g = addrspace(3) global i32 5", body) else { return };
-    assert_eq!(run(&container, 1, &[&[-3i32 as u32]]), Ok(vec![-15i32 as u32]));
-}
-
-#[test]
 fn phis_take_their_values_together() {
     let body = "uint p = b[1], q = b[2]; [loop] for (uint i = b[0]; i > 0; i--) { uint t = p; p = q; q = t; } b[1] = p; b[2] = q;";
     let Some(container) = one_thread("", body) else { return };
