@@ -18,6 +18,8 @@ named_enum! {
         Float16 = "float16",
         Float32 = "float32",
         Float64 = "float64",
+        /// Operations on 64-bit floats beyond arithmetic, which HLSL does in 32 bits.
+        Float64Math = "float64-math",
         Vector = "vector",
         BoolVector = "bool-vector",
         Matrix = "matrix",
@@ -89,6 +91,8 @@ named_enum! {
         ByteBuffers = "byte-buffers",
         /// HLSL's buffers of 32-bit scalars are typed buffers.
         TypedBuffers = "typed-buffers",
+        /// HLSL has the vector functions `select`, `and` and `or`.
+        Hlsl2021 = "hlsl-2021",
     }
 }
 
@@ -239,6 +243,16 @@ impl Features {
         found
     }
 
+    /// What an operation on this scalar needs, besides the scalar.
+    pub fn of_operation(op: Op, scalar: Scalar) -> Features {
+        use Op::*;
+        let is_arithmetic = matches!(op, Add | Sub | Mul | Div | Neg | Abs | Min | Max | Clamp | Fma | Scale)
+            || matches!(op, Eq | Ne | Lt | Le | Gt | Ge | Select | Convert | Bitcast | Transpose);
+        let mut found = Features::from_iter([Feature::op(op, scalar.class())]);
+        found.insert_if(Construct::Float64Math, scalar == Scalar::F64 && !is_arithmetic);
+        found
+    }
+
     pub fn of_type(ty: &Type) -> Features {
         let mut found = ty.scalar().map_or(Features::NONE, Features::of_scalar);
         match ty {
@@ -335,6 +349,9 @@ impl Features {
         function.walk_exprs(&mut |expr| {
             found |= Features::of_type(&expr.ty);
             Features::of_expr(expr).into_iter().for_each(|feature| found.insert(feature));
+            if let (Kind::Op(op), Some(Scalar::F64)) = (&expr.kind, expr.args.last().and_then(|arg| arg.ty.scalar())) {
+                found |= Features::of_operation(*op, Scalar::F64);
+            }
         });
         found
     }

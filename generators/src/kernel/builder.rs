@@ -132,7 +132,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     pub fn allows(&self, op: Op, scalar: Scalar) -> bool {
-        op.accepts(scalar) && self.has(Feature::op(op, scalar.class()))
+        op.accepts(scalar) && self.features.contains(Features::of_operation(op, scalar))
     }
 
     pub fn invocations(&self) -> u32 {

@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 
-pub(super) struct Choices<'a, 'b>(pub &'a mut Unstructured<'b>);
+pub(crate) struct Choices<'a, 'b>(pub &'a mut Unstructured<'b>);
 
 impl Choices<'_, '_> {
     pub fn below(&mut self, bound: usize) -> usize {

@@ -1,7 +1,7 @@
 //! Random kernels: structured compute shaders, and block graphs.
 
 mod builder;
-mod choices;
+pub(crate) mod choices;
 mod control;
 pub mod edit;
 mod expr;

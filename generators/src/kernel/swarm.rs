@@ -10,13 +10,14 @@ fn percent(feature: Feature, of_operations: u32) -> u32 {
         Feature::Op(Op::Add | Op::Lt | Op::Convert, _) => 100,
         Feature::Op(..) => of_operations,
         Feature::Construct(Graph) => 0,
-        Feature::Construct(Variable | Branch | DynamicIndex | Composite | Barrier) => 90,
+        Feature::Construct(Variable | Branch | DynamicIndex | Composite | Barrier | Float64Math) => 90,
         Feature::Construct(Signed | Loop | Call | Vector | Float32) => 70,
         Feature::Construct(Int8 | Int16 | Float16 | Float64 | EmptyStruct | DebugLines) => 12,
         Feature::Construct(Int64 | Workgroup | Subgroup | Atomic | SpecConstant | RowMajor | GridIds | CopyMemory) => {
             25
         }
-        Feature::Construct(EndlessLoop) => 25,
+        Feature::Construct(EndlessLoop | OutParameters) => 25,
+        Feature::Construct(ByteBuffers | TypedBuffers) => 15,
         Feature::Construct(_) => 50,
     }
 }

@@ -8,7 +8,7 @@ use super::{Fault, Stop, Undefined};
 use crate::ir::{Leaves, Program, Site, Space};
 use crate::ops::formulas::Slot;
 use crate::set_bits;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) const MAX_LANES: usize = 64;
 
@@ -38,6 +38,8 @@ pub(super) struct Machine<'a, F: Floats> {
     pub faults: Vec<Fault>,
     /// The first value of each expression, by the position of its first `Observe`.
     pub observed: FxHashMap<Site, (usize, Leaves)>,
+    /// The signed operations that wrapped around, if they are being collected.
+    pub overflows: Option<FxHashSet<Site>>,
     pub fuel: u64,
     waiting: Vec<Mask>,
 }
@@ -65,6 +67,7 @@ impl<'a, F: Floats> Machine<'a, F> {
             site: Site::default(),
             faults: Vec::new(),
             observed: FxHashMap::default(),
+            overflows: None,
             fuel,
             waiting: vec![0; code.blocks.len()],
         };

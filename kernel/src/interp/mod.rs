@@ -20,7 +20,7 @@ use crate::ops::approx::Precision;
 use compile::Options;
 use floats::{Concrete, Floats, Intervals};
 use machine::Machine;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A kind of undefined behaviour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -166,4 +166,14 @@ pub fn observe(program: &Program, fuel: u64) -> FxHashMap<Site, Leaves> {
     let mut machine = Machine::<Concrete>::new(program, &code, fuel);
     let _ = machine.run();
     machine.observed.into_iter().map(|(site, (_, leaves))| (site, leaves)).collect()
+}
+
+/// The signed operations that wrap around, or shift a negative number left, as far as the program gets.
+/// The IR defines both, and C++ and HLSL do not.
+pub fn signed_overflows(program: &Program, fuel: u64) -> FxHashSet<Site> {
+    let Ok(code) = compile::compile(program, Options::default()) else { return FxHashSet::default() };
+    let mut machine = Machine::<Concrete>::new(program, &code, fuel);
+    machine.overflows = Some(FxHashSet::default());
+    let _ = machine.run();
+    machine.overflows.unwrap_or_default()
 }

@@ -27,7 +27,12 @@ impl<F: Floats> Machine<'_, F> {
     pub fn step(&mut self, instr: &Instr, position: usize, active: Mask) -> Result<(), Stop> {
         let integer = |bits| (bits, F::Slack::default());
         match *instr {
-            Instr::Bits { kernel, absorbing, to, args, .. } => self.bits_op(kernel, absorbing, to, args, active),
+            Instr::Bits { op, kernel, absorbing, to, args, .. } => {
+                if self.overflows.is_some() && to.scalar.is_signed() {
+                    self.note_overflow(op, args, active);
+                }
+                self.bits_op(kernel, absorbing, to, args, active)
+            }
             Instr::Real { exact, bound, to, args, .. } => {
                 self.map(to, args, active, |args| F::apply(to.scalar, exact, bound, args))
             }
@@ -115,6 +120,27 @@ impl<F: Floats> Machine<'_, F> {
         undefined |= self.no_result(Undefined::Operand, failed & active & !undefined);
         self.write_bits(to, results, active);
         self.mark(to.index as usize, active, undefined);
+    }
+
+    fn note_overflow(&mut self, op: Op, args: [Slot; 4], active: Mask) {
+        let scalar = args[0].scalar;
+        let overflows = |lane: usize| {
+            let [a, b] = [args[0], args[1]].map(|arg| arg.scalar.to_integer(self.get(arg.index as usize, lane).0));
+            let exact = match op {
+                Op::Add => a + b,
+                Op::Sub => a - b,
+                Op::Mul => a * b,
+                Op::Neg => -a,
+                Op::Abs => a.abs(),
+                Op::Shl if a < 0 => return true,
+                Op::Shl => a << (b & 63),
+                _ => return false,
+            };
+            scalar.to_integer(exact as u64 & scalar.mask()) != exact
+        };
+        if set_bits(active).any(overflows) {
+            self.overflows.get_or_insert_default().insert(self.site);
+        }
     }
 
     fn copy(&mut self, to: Slot, from: Slot, active: Mask) {

@@ -1,6 +1,7 @@
 //! Operations. One row of the [`table`] gives an operation its types, meaning, error bound and spellings.
 
 pub(crate) mod approx;
+mod expand;
 pub(crate) mod formulas;
 pub(crate) mod integer;
 mod table;
