@@ -224,8 +224,11 @@ impl Builder<'_, '_> {
             Shape::Scale | Shape::Product | Shape::Outer | Shape::Transpose => scalar == result,
             _ => scalar == result && ty.as_numeric().is_some(),
         };
-        let fitting: Vec<Op> =
-            self.ops[scalar.class() as usize].iter().copied().filter(|op| fits(op) && self.allows(*op, scalar)).collect();
+        let fitting: Vec<Op> = self.ops[scalar.class() as usize]
+            .iter()
+            .copied()
+            .filter(|op| fits(op) && self.allows(*op, scalar))
+            .collect();
         let op = self.choices.pick(&fitting)?;
         let types = self.operand_types(op, scalar, ty)?;
         if !types.iter().all(|ty| self.features.contains(Features::of_type(ty))) {

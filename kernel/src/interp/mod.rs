@@ -168,12 +168,11 @@ pub fn observe(program: &Program, fuel: u64) -> FxHashMap<Site, Leaves> {
     machine.observed.into_iter().map(|(site, (_, leaves))| (site, leaves)).collect()
 }
 
-/// The signed operations that wrap around, or shift a negative number left, as far as the program gets.
-/// The IR defines both, and C++ and HLSL do not.
-pub fn signed_overflows(program: &Program, fuel: u64) -> FxHashSet<Site> {
-    let Ok(code) = compile::compile(program, Options::default()) else { return FxHashSet::default() };
+/// The signed operations that wrap around, or shift a negative number left. The IR defines both, and C++ and HLSL
+/// do not. `None` if the program does not get to its end.
+pub fn signed_overflows(program: &Program, fuel: u64) -> Option<FxHashSet<Site>> {
+    let code = compile::compile(program, Options::default()).ok()?;
     let mut machine = Machine::<Concrete>::new(program, &code, fuel);
     machine.overflows = Some(FxHashSet::default());
-    let _ = machine.run();
-    machine.overflows.unwrap_or_default()
+    machine.run().ok().and(machine.overflows)
 }

@@ -82,7 +82,9 @@ impl Op {
         let results = match meaning {
             Meaning::Whole(formula) => formula(&mut steps, &operands),
             Meaning::Formula(formula) => (0..operands[0].slots.len())
-                .map(|leaf| formula(&mut steps, &operands.iter().map(|operand| operand.slots[leaf]).collect::<Vec<_>>()))
+                .map(|leaf| {
+                    formula(&mut steps, &operands.iter().map(|operand| operand.slots[leaf]).collect::<Vec<_>>())
+                })
                 .collect(),
             _ => return None,
         };

@@ -1,0 +1,256 @@
+//! HLSL. The IR's columns are its rows, so a matrix is indexed alike and a product's operands change places.
+
+use super::{Dialect, Hint, builtin_name, initialized, is_most_negative, number, reduction, scalar_of, shaped_like};
+use crate::rewrite::Access;
+use crate::write::{Outer, Text, Writer};
+use diverge_kernel::{Builtin, Construct, Expr, GlobalId, Kind, Op, Scalar, Space, Subgroup, Type};
+
+pub(super) struct Hlsl;
+
+fn name(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Bool => "bool",
+        Scalar::U32 => "uint",
+        Scalar::I32 => "int",
+        Scalar::F32 => "float",
+        Scalar::F64 => "double",
+        Scalar::F16 => "half",
+        Scalar::U16 => "uint16_t",
+        Scalar::I16 => "int16_t",
+        Scalar::U64 => "uint64_t",
+        Scalar::I64 => "int64_t",
+        Scalar::U8 | Scalar::I8 => unreachable!("programs with 8-bit integers are refused"),
+    }
+}
+
+/// Calls a method of the byte-address buffer that holds `place`, if one does.
+fn byte_method(
+    writer: &mut Writer,
+    method: &str,
+    place: &Expr,
+    args: impl FnOnce(&mut Writer) -> Vec<Text>,
+) -> Option<Text> {
+    let Kind::Global(global) = place.root().kind else { return None };
+    writer.buffer(global).filter(|buffer| buffer.access == Access::Bytes)?;
+    let count =
+        Some(place.ty.member_count()).filter(|&count| count > 0).map_or(String::new(), |count| count.to_string());
+    let args = [writer.value(&place.args[1])].into_iter().chain(args(writer));
+    Some(Text::call(format_args!("{}.{method}{count}", writer.global_name(global)), args))
+}
+
+impl Hlsl {
+    fn buffer(&self, writer: &mut Writer, id: GlobalId) -> Option<String> {
+        let (global, buffer, name) = (writer.global(id), writer.buffer(id)?, writer.global_name(id));
+        let binding = buffer.layout.binding;
+        if global.space == Space::Uniform {
+            return Some(format!(
+                "cbuffer B{binding} : register(b{binding}) {{ {}; }};",
+                self.field(writer, &global.ty, &name)
+            ));
+        }
+        let kind = match buffer.access {
+            Access::Structured => format!("StructuredBuffer<{}>", self.ty(writer, &global.ty.member(0)?)),
+            Access::Bytes => "ByteAddressBuffer".into(),
+            Access::Typed => "Buffer<uint>".into(),
+        };
+        let (prefix, class) = if buffer.is_read_only { ("", 't') } else { ("RW", 'u') };
+        Some(format!("{prefix}{kind} {name} : register({class}{binding});"))
+    }
+
+    fn bitcast(&self, writer: &mut Writer, to: Scalar, args: Vec<Text>) -> Text {
+        let function = match to {
+            Scalar::F64 => {
+                writer.define("double from_bits(uint64_t x) { return asdouble(uint(x), uint(x >> 32)); }");
+                "from_bits"
+            }
+            Scalar::U64 => {
+                writer.define(
+                    "uint64_t to_bits(double x) { uint lo, hi; asuint(x, lo, hi); return uint64_t(hi) << 32 | lo; }",
+                );
+                "to_bits"
+            }
+            Scalar::F16 => "asfloat16",
+            Scalar::U16 => "asuint16",
+            Scalar::F32 => "asfloat",
+            Scalar::I32 => "asint",
+            _ => "asuint",
+        };
+        Text::call(function, args)
+    }
+
+    /// Calls an intrinsic that has its own ideas of its operand's and its result's scalar.
+    fn retyped(
+        &self,
+        writer: &mut Writer,
+        name: &str,
+        expr: &Expr,
+        mut args: Vec<Text>,
+        [takes, gives]: [Scalar; 2],
+    ) -> Text {
+        if takes != scalar_of(expr) {
+            args = vec![Text::call(self.ty(writer, &shaped_like(expr, takes)), args)];
+        }
+        let call = Text::call(name, args);
+        if gives == scalar_of(expr) { call } else { Text::call(self.ty(writer, &expr.ty), [call]) }
+    }
+}
+
+impl Dialect for Hlsl {
+    fn ty(&self, writer: &mut Writer, ty: &Type) -> String {
+        match *ty {
+            Type::Scalar(scalar) => name(scalar).into(),
+            Type::Vector(scalar, count) => format!("{}{count}", name(scalar)),
+            Type::Matrix { scalar, columns, rows } => format!("{}{columns}x{rows}", name(scalar)),
+            Type::Array(..) => unreachable!("arrays are only declared"),
+            Type::Struct(_) => writer.struct_name(ty),
+        }
+    }
+
+    fn field(&self, writer: &mut Writer, ty: &Type, name: &str) -> String {
+        let innermost =
+            std::iter::successors(Some(ty.clone()), |ty| ty.member(0).filter(|_| matches!(ty, Type::Array(..)))).last();
+        let is_turned = writer.spells(Construct::RowMajor) && matches!(innermost, Some(Type::Matrix { .. }));
+        format!("{}{}", if is_turned { "row_major " } else { "" }, self.declarator(writer, ty, name))
+    }
+
+    fn constant(&self, _: &mut Writer, id: usize, scalar: Scalar, value: Text) -> String {
+        format!("static const {} s{id} = {value};", name(scalar))
+    }
+
+    fn global(&self, writer: &mut Writer, id: GlobalId) -> Option<String> {
+        let (global, name) = (writer.global(id), writer.global_name(id));
+        let qualifier = match global.space {
+            Space::Uniform | Space::Storage => return self.buffer(writer, id),
+            Space::Workgroup => "groupshared",
+            Space::Constant => "static const",
+            _ => "static",
+        };
+        let declarator = match writer.specialized_length(id) {
+            Some(length) => self.declarator(writer, &global.ty.member(0)?, &format!("{name}[{length}]")),
+            None => self.declarator(writer, &global.ty, &name),
+        };
+        Some(format!("{qualifier} {declarator}{};", initialized(writer.initializer(id))))
+    }
+
+    fn passed_along(&self, writer: &mut Writer, outer: Outer) -> Option<String> {
+        let Outer::Builtin(builtin) = outer else { return None };
+        Some(self.declarator(writer, &builtin.ty(), builtin_name(builtin)))
+    }
+
+    fn entry(&self, writer: &mut Writer, outers: &[Outer]) -> (String, Vec<String>) {
+        let parameter = |&outer: &Outer| {
+            let Outer::Builtin(builtin) = outer else { return None };
+            let semantic = ["GroupIndex", "GroupThreadID", "DispatchThreadID", "GroupID"][builtin as usize];
+            Some(format!("{} : SV_{semantic}", self.passed_along(writer, outer)?))
+        };
+        let parameters = outers.iter().filter_map(parameter).collect::<Vec<_>>().join(", ");
+        let [x, y, z] = writer.program.workgroup_size;
+        (format!("[numthreads({x}, {y}, {z})]\nvoid main({parameters})"), Vec::new())
+    }
+
+    fn scalar(&self, writer: &mut Writer, scalar: Scalar, bits: u64) -> Text {
+        let cast = |text| Text::call(name(scalar), [text]);
+        match scalar {
+            Scalar::I16 | Scalar::U16 => cast(number(writer, scalar, bits, "")),
+            Scalar::I32 if is_most_negative(scalar, bits) => cast(Text::atom(format!("{bits:#x}u"))),
+            Scalar::I64 if is_most_negative(scalar, bits) => cast(Text::atom(format!("{bits:#x}ul"))),
+            Scalar::U32 => number(writer, scalar, bits, "u"),
+            Scalar::I64 | Scalar::F64 => number(writer, scalar, bits, "l"),
+            Scalar::U64 => number(writer, scalar, bits, "ul"),
+            Scalar::F16 => number(writer, scalar, bits, "h"),
+            Scalar::F32 => number(writer, scalar, bits, "f"),
+            _ => number(writer, scalar, bits, ""),
+        }
+    }
+
+    fn zero(&self, writer: &mut Writer, ty: &Type) -> Option<Text> {
+        (!matches!(ty, Type::Array(..)) && ty.leaf_count() > 0)
+            .then(|| Text::atom("0").after(format_args!("({})", self.ty(writer, ty))))
+    }
+
+    fn construct(&self, writer: &mut Writer, ty: &Type, parts: Vec<Text>) -> Text {
+        if ty.is_aggregate() {
+            Text::atom(format!("{{{}}}", Text::list(parts)))
+        } else {
+            Text::call(self.ty(writer, ty), parts)
+        }
+    }
+
+    fn load(&self, writer: &mut Writer, place: &Expr) -> Text {
+        byte_method(writer, "Load", place, |_| Vec::new()).unwrap_or_else(|| writer.place(place))
+    }
+
+    fn store(&self, writer: &mut Writer, target: &Expr, value: &Expr) -> Option<Text> {
+        byte_method(writer, "Store", target, |writer| vec![writer.value(value)])
+    }
+
+    fn builtin(&self, _: &mut Writer, builtin: Builtin) -> Text {
+        Text::atom(builtin_name(builtin))
+    }
+
+    fn length(&self, writer: &mut Writer, global: GlobalId) -> Text {
+        let name = writer.global_name(global);
+        let is_structured = writer.buffer(global).is_some_and(|buffer| buffer.access == Access::Structured);
+        let results = if is_structured { "size, stride" } else { "size" };
+        writer.define_after_globals(format!(
+            "uint size_of_{name}() {{ uint {results}; {name}.GetDimensions({results}); return size; }}"
+        ));
+        Text::atom(format!("size_of_{name}()"))
+    }
+
+    fn operation(&self, writer: &mut Writer, op: Op, name: &'static str, expr: &Expr, mut args: Vec<Text>) -> Text {
+        let (is_vector, result) = (expr.ty.member_count() > 0, scalar_of(expr));
+        match op {
+            Op::Convert => Text::call(self.ty(writer, &expr.ty), args),
+            Op::Bitcast => self.bitcast(writer, result, args),
+            Op::Select if is_vector => Text::call("select", args),
+            Op::Select => Text::choice(args),
+            Op::And | Op::Or if is_vector && result == Scalar::Bool => Text::call(op, args),
+            Op::Sign => self.retyped(writer, name, expr, args, [result, Scalar::I32]),
+            Op::HighestBit => self.retyped(writer, name, expr, args, [result, Scalar::U32]),
+            Op::CountBits | Op::ReverseBits | Op::LowestBit => self.retyped(writer, name, expr, args, [Scalar::U32; 2]),
+            Op::Product => Text::call(name, args.into_iter().rev()),
+            // DXC gives a bare literal 64 bits, or the type of the other operand, which here is unsigned.
+            Op::Shl | Op::Shr if expr.ty == Scalar::I32.into() && expr.args[0].as_literal().is_some() => {
+                Text::call("int", [args.remove(0)]).infix(name, args.remove(0))
+            }
+            _ => Text::apply(name, args),
+        }
+    }
+
+    fn subgroup(&self, writer: &mut Writer, op: Subgroup, expr: &Expr, args: Vec<Text>) -> Text {
+        let name = match op {
+            Subgroup::Elect => "IsFirstLane".into(),
+            Subgroup::First => "ReadLaneFirst".into(),
+            Subgroup::AllEqual if expr.args[0].ty.member_count() > 0 => {
+                return Text::call("all", [Text::call("WaveActiveAllEqual", args)]);
+            }
+            Subgroup::AllEqual => "ActiveAllEqual".into(),
+            Subgroup::Reduce(Op::And) if expr.ty == Type::BOOL => "ActiveAllTrue".into(),
+            Subgroup::Reduce(Op::Or) if expr.ty == Type::BOOL => "ActiveAnyTrue".into(),
+            Subgroup::Reduce(Op::Add) => "ActiveSum".into(),
+            Subgroup::Reduce(op @ (Op::Min | Op::Max)) => format!("Active{}", reduction(op)),
+            Subgroup::Reduce(op) if scalar_of(expr) == Scalar::U32 => format!("ActiveBit{}", reduction(op)),
+            Subgroup::Reduce(_) => return writer.refuse("bitwise wave operations on this type"),
+        };
+        Text::call(format_args!("Wave{name}"), args)
+    }
+
+    fn atomics_return(&self) -> bool {
+        false
+    }
+
+    fn atomic(&self, writer: &mut Writer, op: Op, target: &Expr, args: Vec<Text>) -> Text {
+        let name = format!("Interlocked{}", reduction(op));
+        byte_method(writer, &name, target, |_| args.clone())
+            .unwrap_or_else(|| Text::call(name, [writer.place(target)].into_iter().chain(args)))
+    }
+
+    fn barrier(&self, storage: bool) -> &'static str {
+        if storage { "AllMemoryBarrierWithGroupSync()" } else { "GroupMemoryBarrierWithGroupSync()" }
+    }
+
+    fn hint(&self, _: &mut Writer, hint: Hint) -> &'static str {
+        ["[unroll] ", "[loop] ", "[flatten] ", "[branch] "][hint as usize]
+    }
+}
