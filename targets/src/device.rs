@@ -1,4 +1,4 @@
-//! What runs a compiled program: the interpreter or a Vulkan driver.
+//! What runs a compiled program: the interpreter, a Vulkan driver, or a runtime inside diverge.
 
 use crate::catalog::config::Env;
 use crate::runner::Profile;
@@ -11,7 +11,7 @@ use std::sync::{LazyLock, OnceLock};
 
 pub(crate) const INTERPRETER: &str = "interp";
 
-/// Something that runs SPIR-V.
+/// Something that runs compiled programs.
 #[derive(Debug)]
 pub struct Device {
     /// Its name in `--target`.
@@ -26,6 +26,8 @@ pub struct Device {
     pub named_only: bool,
     /// Whether the configuration file mentions it.
     pub configured: bool,
+    /// What it runs. The first is what it is given when no stage comes before it.
+    pub(crate) formats: &'static [Format],
     /// `None` for the interpreter.
     pub(crate) driver: Option<Driver>,
 }
@@ -56,6 +58,14 @@ pub struct DeviceInfo {
     pub features: DeviceFeatures,
     /// The file that holds the driver's code.
     pub(crate) library: Option<PathBuf>,
+}
+
+impl DeviceInfo {
+    /// For a device that is part of diverge.
+    pub(crate) fn own() -> Self {
+        let version = concat!("diverge ", env!("CARGO_PKG_VERSION")).into();
+        Self { version, hardware: false, features: DeviceFeatures::ALL, library: None }
+    }
 }
 
 macro_rules! device_features {
@@ -147,9 +157,60 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
 }
 
+impl Buffer {
+    /// Direct3D has no system value for the number of workgroups. A translator to it reads the number from a uniform
+    /// buffer at this binding of set 0.
+    pub const GROUP_COUNT_BINDING: u32 = 31;
+
+    /// The buffer at [`Self::GROUP_COUNT_BINDING`] for a dispatch of so many workgroups.
+    pub fn group_count(groups: [u32; 3]) -> Self {
+        // Mesa's block goes on to the first workgroup's id, which is zero.
+        let bytes = groups.into_iter().chain([0; 5]).flat_map(u32::to_le_bytes).collect();
+        Self { set: 0, binding: Self::GROUP_COUNT_BINDING, uniform: true, bytes }
+    }
+}
+
+/// What a device finds wrong with a module. The blame is not the device's, but that of the stage that wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Fault {
+    /// It breaks a rule of its format.
+    #[error("{0}")]
+    Invalid(String),
+    /// It does not finish.
+    #[error("the module never finishes")]
+    OutOfFuel,
+    /// It does something that has no defined result.
+    #[error("{0}")]
+    Undefined(String),
+}
+
+/// A device that is no Vulkan driver with an ICD file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Runtime {
+    DxilInterp,
+    Llvm,
+}
+
+impl Runtime {
+    pub fn formats(self) -> &'static [Format] {
+        match self {
+            Self::DxilInterp => &[Format::Dxil, Format::DxilLlvm],
+            Self::Llvm => &[Format::Spirv],
+        }
+    }
+
+    pub fn service(self) -> Result<Service, String> {
+        match self {
+            Self::Llvm if !cfg!(feature = "llvm") => Err("this build of diverge lacks the feature `llvm`".into()),
+            _ => Ok(Service::Runtime(self)),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Driver {
-    icd: Result<PathBuf, Missing>,
+    service: Result<Service, Missing>,
     how_to_get: String,
     info: OnceLock<Result<DeviceInfo, Missing>>,
     hash: OnceLock<Option<String>>,
@@ -158,24 +219,40 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub fn new(icd: Result<PathBuf, Missing>, how_to_get: String) -> Self {
-        Self { icd, how_to_get, info: OnceLock::new(), hash: OnceLock::new(), retired: AtomicBool::new(false) }
+    pub fn new(service: Result<Service, String>, how_to_get: String) -> Self {
+        let service = service.map_err(|what| Missing { what, how_to_get: how_to_get.clone() });
+        Self { service, how_to_get, info: OnceLock::new(), hash: OnceLock::new(), retired: AtomicBool::new(false) }
     }
 
-    pub fn profile(&self, level: &DeviceLevel) -> Result<Profile, &Missing> {
-        Ok(Profile { service: Service::Vulkan(self.icd.as_ref()?.clone()), env: level.env.clone() })
+    /// The variables that words of the form `NAME=VALUE` set.
+    pub fn variables(words: &[String]) -> Option<Env> {
+        words.iter().map(|word| word.split_once('=').map(|(name, value)| (name.into(), value.into()))).collect()
     }
 
-    fn probe(&self, level: &DeviceLevel) -> Result<DeviceInfo, Missing> {
-        let profile = self.profile(level).map_err(Clone::clone)?;
-        match Runner::default().greet(&profile) {
+    pub fn profile(&self, env: Env) -> Result<Profile, &Missing> {
+        Ok(Profile { service: self.service.as_ref()?.clone(), env })
+    }
+
+    /// The first call loads the driver in a worker with these variables.
+    pub fn info(&self, env: impl FnOnce() -> Env) -> Result<&DeviceInfo, &Missing> {
+        let probe = || match Runner::default().greet(&self.profile(env()).map_err(Clone::clone)?) {
             Outcome::Done(Answer::Device(info)) => Ok(info),
             failure => Err(Missing { what: failure.text().trim_end().into(), how_to_get: self.how_to_get.clone() }),
-        }
+        };
+        self.info.get_or_init(probe).as_ref()
+    }
+
+    pub fn hash(&self, info: &DeviceInfo) -> Option<&str> {
+        self.hash.get_or_init(|| identity::hash_files([info.library.as_ref()?])).as_deref()
     }
 }
 
 impl Device {
+    /// Whether it runs modules of this format.
+    pub fn takes(&self, format: Format) -> bool {
+        self.formats.contains(&format)
+    }
+
     /// Whether this is `interp`, which the caller runs itself.
     pub fn is_interpreter(&self) -> bool {
         self.driver.is_none()
@@ -183,14 +260,9 @@ impl Device {
 
     /// What it is and supports, or why it is not usable. The first call loads the driver in a worker.
     pub fn info(&self) -> Result<&DeviceInfo, &Missing> {
-        static INTERPRETER_INFO: LazyLock<DeviceInfo> = LazyLock::new(|| DeviceInfo {
-            version: concat!("diverge ", env!("CARGO_PKG_VERSION")).into(),
-            hardware: false,
-            features: DeviceFeatures::ALL,
-            library: None,
-        });
+        static INTERPRETER_INFO: LazyLock<DeviceInfo> = LazyLock::new(DeviceInfo::own);
         match &self.driver {
-            Some(driver) => driver.info.get_or_init(|| driver.probe(&self.levels[0])).as_ref(),
+            Some(driver) => driver.info(|| self.levels[0].env.clone()),
             None => Ok(&INTERPRETER_INFO),
         }
     }
@@ -198,8 +270,7 @@ impl Device {
     /// Its version and the hash of its driver's library.
     pub fn identity(&self) -> Identity {
         let Ok(info) = self.info() else { return Identity::default() };
-        let hash = || identity::hash_files([info.library.as_ref()?]);
-        let hash = self.driver.as_ref().and_then(|driver| driver.hash.get_or_init(hash).clone());
+        let hash = self.driver.as_ref().and_then(|driver| driver.hash(info)).map(Into::into);
         Identity { version: Some(info.version.clone()), hash }
     }
 }

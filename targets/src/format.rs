@@ -23,8 +23,10 @@ pub enum Format {
     LlvmAmdgpu,
     /// LLVM IR as text, for the NVPTX back end.
     LlvmNvptx,
-    /// A DXIL container.
+    /// A DXIL container, as DXC and Mesa write it.
     Dxil,
+    /// A DXIL container from LLVM's DirectX back end. dxil-spirv cannot read this kind.
+    DxilLlvm,
     /// PTX assembly.
     Ptx,
     /// NVIDIA's machine code, as `ptxas` writes it.
@@ -36,6 +38,24 @@ pub enum Format {
 }
 
 impl Format {
+    /// The formats in which diverge writes programs, and so those at which a pipeline starts.
+    pub const PRINTED: [Self; 9] = [
+        Self::Spirv,
+        Self::Hlsl,
+        Self::Glsl,
+        Self::Wgsl,
+        Self::Cuda,
+        Self::LlvmSpirv,
+        Self::LlvmAmdgpu,
+        Self::LlvmNvptx,
+        Self::Array,
+    ];
+
+    /// Whether it is one of [`Self::PRINTED`].
+    pub fn is_printed(self) -> bool {
+        Self::PRINTED.contains(&self)
+    }
+
     /// The file extension that compilers expect, without the dot.
     pub fn extension(self) -> &'static str {
         match self {
@@ -45,7 +65,7 @@ impl Format {
             Self::Wgsl => "wgsl",
             Self::Cuda => "cu",
             Self::LlvmSpirv | Self::LlvmAmdgpu | Self::LlvmNvptx => "ll",
-            Self::Dxil => "dxil",
+            Self::Dxil | Self::DxilLlvm => "dxil",
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
             Self::Array => "program",

@@ -1,6 +1,6 @@
 //! A chain of stages and a device, each at one level.
 
-use crate::{Device, DeviceLevel, Level, Stage, passes};
+use crate::{Device, DeviceLevel, Format, Level, Stage, passes};
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub struct Pipeline {
     /// The compilers in order. There are none when a driver is tested alone.
     pub steps: Vec<Step>,
-    /// `None` when the last stage has no output, so that only crashes are looked for.
+    /// `None` when no usable device can run what comes out, so that only crashes are looked for.
     pub device: Option<DeviceStep>,
 }
 
@@ -35,6 +35,12 @@ pub struct DeviceStep {
 }
 
 impl Pipeline {
+    /// The format that its first part reads.
+    pub fn input(&self) -> Format {
+        let of_device = || self.device.as_ref().map_or(Format::Spirv, |step| step.device.formats[0]);
+        self.steps.first().map_or_else(of_device, |step| step.stage.input)
+    }
+
     /// Whether its input may be unstructured SPIR-V: every part takes that, up to a stage that structurizes it.
     pub fn takes_unstructured(&self) -> bool {
         match self.steps.iter().find(|step| step.stage.structurizes || !step.stage.unstructured) {

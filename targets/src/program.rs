@@ -5,7 +5,7 @@ use crate::catalog::tools::{self, Tools};
 use crate::identity::hash_files;
 use crate::runner::Profile;
 use crate::worker::protocol::{Request, Service};
-use crate::{Limits, Missing, Outcome, Runner};
+use crate::{Limits, Missing, Outcome, Runner, llvm};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -16,6 +16,10 @@ pub(crate) struct Program {
     pub path: Result<PathBuf, Missing>,
     /// The worker that spawns it.
     pub profile: Profile,
+    /// The back end that a program of LLVM must have.
+    llvm_target: Option<String>,
+    /// The words that follow the command, to supply what this build of LLVM lacks.
+    supplements: OnceLock<Result<Vec<String>, Missing>>,
     library_service: Option<fn(PathBuf) -> Service>,
     library: OnceLock<Option<Profile>>,
     version: OnceLock<Option<String>>,
@@ -25,11 +29,17 @@ pub(crate) struct Program {
 
 impl Program {
     /// `command` has at least one word. `fix` says what to do if a program of the user's own is missing.
-    pub fn new(command: Vec<String>, env: Env, tools: &Tools, fix: &str) -> Self {
+    pub fn new(mut command: Vec<String>, env: Env, tools: &Tools, fix: &str) -> Self {
+        let path = tools.find(&command[0], fix);
+        if path.as_ref().is_ok_and(|path| path.ends_with(tools::upstream_name(&command[0]))) {
+            command[0] = tools::upstream_name(&command[0]).into();
+        }
         Self {
-            path: tools.find(&command[0], fix),
+            path,
             command,
             profile: Profile { service: Service::Commands, env },
+            llvm_target: None,
+            supplements: OnceLock::new(),
             library_service: None,
             library: OnceLock::new(),
             version: OnceLock::new(),
@@ -38,7 +48,26 @@ impl Program {
         }
     }
 
-    /// Prefers the SPIRV-Tools library that is installed with the program, which saves a process for each call.
+    pub fn with_llvm_target(self, llvm_target: Option<String>) -> Self {
+        Self { llvm_target, ..self }
+    }
+
+    /// Makes it unusable for want of something besides the program.
+    pub fn lacking(self, missing: Missing) -> Self {
+        Self { path: self.path.and(Err(missing)), ..self }
+    }
+
+    pub fn usable(&self) -> Result<(), &Missing> {
+        self.supplements().map(drop)
+    }
+
+    fn supplements(&self) -> Result<&[String], &Missing> {
+        let path = self.path.as_ref()?;
+        let Some(target) = &self.llvm_target else { return Ok(&[]) };
+        self.supplements.get_or_init(|| llvm::supplements(self, path, target)).as_deref()
+    }
+
+    /// Prefers the library that is installed with the program, which saves a process for each call.
     pub fn or_library(self, service: fn(PathBuf) -> Service) -> Self {
         Self { library_service: Some(service), ..self }
     }
@@ -65,13 +94,13 @@ impl Program {
     /// The words after the program, with `{flags}` filled in.
     pub fn arguments<'a>(&'a self, flags: &'a [String]) -> impl Iterator<Item = &'a str> {
         let fill = move |word: &'a String| if word == "{flags}" { flags } else { std::slice::from_ref(word) };
-        self.command[1..].iter().flat_map(fill).map(String::as_str)
+        self.command[1..].iter().flat_map(fill).chain(self.supplements().unwrap_or_default()).map(String::as_str)
     }
 
     pub fn version(&self) -> Option<&str> {
         let ask = || {
             // A version is printed by the interpreter of a script too, but it is not the compiler's.
-            let answer = (tools::states_its_version(self.name()) && self.scripts().next().is_none())
+            let answer = (tools::states_its_version(self.name()) && files(&self.command[1..]).next().is_none())
                 .then(|| self.ask("--version"))??;
             let line = answer.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()))?;
             Some(line.trim().to_owned())
@@ -86,20 +115,23 @@ impl Program {
     pub fn hash(&self) -> Option<&str> {
         let hash = || match self.library().and_then(|profile| profile.service.library()) {
             Some(library) => hash_files([library]),
-            None => hash_files([self.path.as_deref().ok()?].into_iter().chain(self.scripts())),
+            None => {
+                let parts = files(&self.command[1..]).chain(files(self.supplements().ok()?));
+                hash_files([self.path.as_deref().ok()?].into_iter().chain(parts))
+            }
         };
         self.hash.get_or_init(hash).as_deref()
     }
 
-    /// The files among the arguments, such as a script or a plugin. They are part of the compiler.
-    fn scripts(&self) -> impl Iterator<Item = &Path> {
-        self.command[1..].iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file())
-    }
-
     /// What the program prints when it is given one flag.
-    fn ask(&self, flag: &str) -> Option<String> {
+    pub fn ask(&self, flag: &str) -> Option<String> {
         let request = Request::Ask { program: self.path.as_ref().ok()?, flag };
         let answer = Runner::default().call(&self.profile, Limits::default(), &request).into_result::<()>().ok()?;
         Some(String::from_utf8_lossy(&answer.into_bytes()).into_owned())
     }
+}
+
+/// The files among a command's words, such as a script or a plugin. They are part of the compiler.
+fn files(words: &[String]) -> impl Iterator<Item = &Path> {
+    words.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file())
 }

@@ -2,12 +2,16 @@
 
 use crate::array::Drjit;
 use crate::catalog::config::Env;
-use crate::linked::Linked;
+use crate::device::Driver;
+use crate::linked::{self, Linked};
 use crate::program::Program;
 use crate::runner::Profile;
 use crate::worker::protocol::Service;
-use crate::{Format, Identity, Limits, Missing, Outcome, identity, os, passes};
-use std::sync::LazyLock;
+use crate::{DeviceInfo, Format, Identity, Limits, Missing, Outcome, identity, os, passes};
+use std::sync::{LazyLock, OnceLock};
+
+/// A compiler that is a Rust function. Its error is a refusal.
+pub type CompileFunction = fn(&[u8]) -> Result<Vec<u8>, String>;
 
 /// A compiler under test.
 #[derive(Debug)]
@@ -34,10 +38,13 @@ pub struct Stage {
     pub named_only: bool,
     /// Whether the configuration file mentions it.
     pub configured: bool,
+    /// The key of `[tools]` that moves it, if the file mentions it in no other way.
+    pub(crate) moved_by: Option<&'static str>,
     pub(crate) pass_pool: Vec<String>,
     /// Lower-case texts that mark a refusal as a stated limitation.
     pub(crate) unsupported: Vec<String>,
     pub(crate) compiler: Compiler,
+    pub(crate) function: OnceLock<CompileFunction>,
 }
 
 /// A named set of flags. [`Step::flags`](crate::Step::flags) gives the words.
@@ -45,6 +52,8 @@ pub struct Stage {
 pub struct Level {
     /// Its name in `--target STAGE:LEVEL`.
     pub name: String,
+    /// Whether it runs only when `--target` names it.
+    pub named_only: bool,
     pub(crate) flags: Vec<String>,
 }
 
@@ -58,6 +67,11 @@ pub(crate) enum Compiler {
     },
     Program(Program),
     Drjit(Drjit),
+    /// A Vulkan driver that only creates pipelines. The words of a level are variables to add to `env`.
+    Driver {
+        driver: Driver,
+        env: Env,
+    },
 }
 
 impl Compiler {
@@ -66,12 +80,21 @@ impl Compiler {
     }
 }
 
+pub(crate) fn driver_env(env: &Env, flags: &[String]) -> Env {
+    env.clone().into_iter().chain(Driver::variables(flags).unwrap_or_default()).collect()
+}
+
 impl Stage {
-    /// Whether it can run here, and if not, how to get it. Only Dr.Jit is started to find out, once.
+    fn driver_info<'a>(&self, driver: &'a Driver, env: &Env) -> Result<&'a DeviceInfo, &'a Missing> {
+        driver.info(|| driver_env(env, &self.levels[0].flags))
+    }
+
+    /// Whether it can run here, and if not, how to get it. LLVM, Dr.Jit and drivers are started to find out, once.
     pub fn usable(&self) -> Result<(), &Missing> {
         match &self.compiler {
             Compiler::Linked { .. } => Ok(()),
-            Compiler::Program(program) => program.path.as_ref().map(drop),
+            Compiler::Program(program) => program.usable(),
+            Compiler::Driver { driver, env } => self.driver_info(driver, env).map(drop),
             Compiler::Drjit(drjit) => drjit.installation().map(drop),
         }
     }
@@ -81,6 +104,7 @@ impl Stage {
         match &self.compiler {
             Compiler::Linked { linked, .. } => Some(linked.version()),
             Compiler::Program(program) => program.version(),
+            Compiler::Driver { driver, env } => Some(&self.driver_info(driver, env).ok()?.version),
             Compiler::Drjit(drjit) => drjit.version(),
         }
     }
@@ -91,6 +115,7 @@ impl Stage {
         let hash = match &self.compiler {
             Compiler::Linked { .. } => OWN_HASH.as_deref(),
             Compiler::Program(program) => program.hash(),
+            Compiler::Driver { driver, env } => self.driver_info(driver, env).ok().and_then(|info| driver.hash(info)),
             Compiler::Drjit(drjit) => drjit.hash(),
         };
         Identity { version: self.version().map(Into::into), hash: hash.map(Into::into) }
@@ -119,16 +144,30 @@ impl Stage {
                 equivalent.as_ref().filter(|_| linked.has_command_line(flags))?
             }
             Compiler::Program(program) => program,
+            Compiler::Driver { .. } => return None,
             Compiler::Drjit(drjit) => &drjit.python,
         };
         let arguments = program.arguments(flags).map(|word| crate::worker::protocol::fill_paths(word, input, output));
         Some([program.name().to_owned()].into_iter().chain(arguments).collect())
     }
 
+    /// Makes [`Self::compile_in_process`] call this function, which does what the stage's command does.
+    pub fn link(&self, function: CompileFunction) {
+        self.function.get_or_init(|| function);
+    }
+
+    /// Whether [`Self::compile_in_process`] can run it.
+    pub fn is_linked(&self) -> bool {
+        self.function.get().is_some() || matches!(self.compiler, Compiler::Linked { .. })
+    }
+
     /// Runs a linked-in compiler in this process, for coverage-guided fuzzers. `None` for any other stage.
     ///
     /// A panic is caught and becomes [`Outcome::Crashed`], even under libFuzzer's hook. Nothing limits time or memory.
     pub fn compile_in_process(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>> {
+        if let Some(function) = self.function.get() {
+            return Some(self.excuse(linked::call(|| function(input))));
+        }
         let Compiler::Linked { linked, .. } = &self.compiler else { return None };
         Some(self.excuse(linked.compile(flags, input)))
     }

@@ -1,6 +1,7 @@
 //! The configuration file as it is written: its keys, its relative paths, and how it overrides the built-in one.
 
-use crate::{Format, linked::Linked};
+use super::tools;
+use crate::{Format, device::Runtime, linked::Linked};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use std::path::{Path, PathBuf};
@@ -43,8 +44,12 @@ table!(StageConfig {
     unstructured: bool,
     structurizes: bool,
     command: Vec<String>,
+    needs: Vec<String>,
+    llvm_target: String,
+    icd: Candidates,
     linked: Library,
     levels: IndexMap<String, Vec<String>>,
+    named_levels: Vec<String>,
     passes: Vec<String>,
     timeout: Timeout,
     memory: Memory,
@@ -58,6 +63,7 @@ table!(StageConfig {
 
 table!(DeviceConfig {
     icd: Candidates,
+    linked: Runtime,
     levels: IndexMap<String, Env>,
     timeout: Timeout,
     memory: Memory,
@@ -73,22 +79,31 @@ table!(DeviceConfig {
 pub(crate) enum Library {
     Linked(Linked),
     SpirvOpt,
+    Glslang,
     Drjit,
 }
+
+const LIBRARIES: &[(&str, Library)] = &[
+    ("spirt", Library::Linked(Linked::Spirt)),
+    ("spirt-0.2", Library::Linked(Linked::Spirt02)),
+    ("naga", Library::Linked(Linked::Naga(Format::Spirv, Format::Spirv))),
+    ("naga-wgsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Spirv))),
+    ("naga-hlsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Hlsl))),
+    ("naga-glsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Glsl))),
+    ("spirv-opt", Library::SpirvOpt),
+    ("glslang", Library::Glslang),
+    ("engine", Library::Linked(Linked::Engine)),
+    ("drjit", Library::Drjit),
+];
 
 impl TryFrom<String> for Library {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        match name.as_str() {
-            "spirt" => Ok(Self::Linked(Linked::Spirt)),
-            "spirt-0.2" => Ok(Self::Linked(Linked::Spirt02)),
-            "naga" => Ok(Self::Linked(Linked::Naga)),
-            "spirv-opt" => Ok(Self::SpirvOpt),
-            "engine" => Ok(Self::Linked(Linked::Engine)),
-            "drjit" => Ok(Self::Drjit),
-            _ => Err(format!("`{name}` is not linked in; expected spirt, spirt-0.2, naga, spirv-opt, engine or drjit")),
-        }
+        LIBRARIES.iter().find(|(known, _)| *known == name).map(|&(_, library)| library).ok_or_else(|| {
+            let known: Vec<_> = LIBRARIES.iter().map(|&(known, _)| known).collect();
+            format!("`{name}` is not linked in; expected one of {}", known.join(", "))
+        })
     }
 }
 
@@ -134,7 +149,9 @@ impl<'de> Deserialize<'de> for Memory {
 
 impl Config {
     pub fn builtin() -> Self {
-        toml::from_str(include_str!("builtin.toml")).expect("the built-in configuration parses")
+        let mut config: Self = toml::from_str(include_str!("builtin.toml")).expect("the built-in configuration parses");
+        config.expand_placeholders();
+        config
     }
 
     /// Reads a user's file and makes its paths absolute.
@@ -144,8 +161,27 @@ impl Config {
             .map_err(|error| error.to_string().trim_end().to_owned())?;
         let path = std::path::absolute(path).map_err(|error| format!("cannot find its folder: {error}"))?;
         let folder = path.parent().and_then(Path::to_str).ok_or("the name of its folder is not UTF-8")?;
+        config.expand_placeholders();
         config.resolve_paths(Folder(Path::new(folder)));
         Ok(config)
+    }
+
+    /// Fills in what is the same for every call: the data folder, and the processor in the names of ICD files.
+    fn expand_placeholders(&mut self) {
+        let data = tools::data_folder().unwrap_or_default();
+        let expand = |word: &mut String| {
+            *word = word.replace("{arch}", std::env::consts::ARCH).replace("{data}", &data.to_string_lossy());
+        };
+        for stage in self.stage.values_mut() {
+            let lists = stage.command.iter_mut().chain(&mut stage.needs);
+            lists.chain(stage.levels.iter_mut().flat_map(IndexMap::values_mut)).flatten().for_each(expand);
+            stage.env.iter_mut().flat_map(IndexMap::values_mut).for_each(expand);
+            stage.icd.iter_mut().flat_map(Candidates::paths).for_each(expand);
+        }
+        for device in self.device.values_mut() {
+            device.env.iter_mut().flat_map(IndexMap::values_mut).for_each(expand);
+            device.icd.iter_mut().flat_map(Candidates::paths).for_each(expand);
+        }
     }
 
     fn resolve_paths(&mut self, folder: Folder) {
@@ -163,9 +199,11 @@ impl Config {
             let flags = stage.levels.iter_mut().flat_map(|levels| levels.values_mut().flatten());
             arguments.iter_mut().chain(flags).for_each(|word| folder.resolve_argument(word));
             stage.env.iter_mut().for_each(|env| folder.resolve_env(env));
+            let files = stage.needs.iter_mut().flatten().chain(stage.icd.iter_mut().flat_map(Candidates::paths));
+            files.for_each(|path| *path = folder.join(path));
         }
         for device in self.device.values_mut() {
-            for path in device.icd.iter_mut().flat_map(Candidates::paths).filter(|path| !path.starts_with("{data}")) {
+            for path in device.icd.iter_mut().flat_map(Candidates::paths) {
                 *path = folder.join(path);
             }
             let levels = device.levels.iter_mut().flat_map(IndexMap::values_mut);
@@ -178,7 +216,10 @@ impl Config {
         for (name, stage) in user.stage {
             let merged = self.stage.entry(name).or_default();
             if stage.command.is_some() {
-                merged.linked = None;
+                (merged.linked, merged.needs, merged.llvm_target, merged.icd) = (None, None, None, None);
+            }
+            if stage.levels.is_some() {
+                merged.named_levels = None;
             }
             merged.override_with(stage);
         }

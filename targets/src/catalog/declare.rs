@@ -1,15 +1,16 @@
 //! Checks merged configuration tables and turns them into stages and devices.
 
-use super::config::{DeviceConfig, Env, Library, Memory, StageConfig, Timeout};
-use super::tools::{self, Tools};
+use super::config::{Candidates, DeviceConfig, Env, Library, Memory, StageConfig, Timeout};
+use super::tools::Tools;
 use crate::array::{self, Drjit};
 use crate::device::{Driver, INTERPRETER};
+use crate::linked::Linked;
 use crate::program::Program;
 use crate::stage::Compiler;
 use crate::worker::protocol::Service;
-use crate::{Device, DeviceLevel, Level, Limits, Missing, Stage};
+use crate::{Device, DeviceLevel, Format, Level, Limits, Missing, Stage};
 use indexmap::IndexMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Says which key of which table is wrong.
 struct Table(String);
@@ -63,48 +64,86 @@ fn limits(timeout: Option<Timeout>, memory: Option<Memory>) -> Limits {
     Limits { time: timeout.map_or(default.time, |t| t.0), memory: memory.map_or(default.memory, |m| m.0) }
 }
 
-pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<Stage, String> {
+pub(super) fn stage(name: String, mut config: StageConfig, tools: &Tools) -> Result<Stage, String> {
     let table = Table::new("stage", &name)?;
     let Some(input) = config.input else {
         return table
             .error("input", "missing; a stage that is not built in says what it reads, as in input = \"spirv\"");
     };
-    let mut levels = table.levels(config.levels)?;
-    let passes = config.passes.unwrap_or_default();
+    let mut levels = table.levels(config.levels.take())?;
+    let passes = config.passes.take().unwrap_or_default();
     if passes.is_empty() && levels.values().flatten().any(|word| word == "{passes}") {
         return table.error("passes", "missing, but a level uses {passes}");
+    }
+    let named_levels = config.named_levels.take().unwrap_or_default();
+    if let Some(unknown) = named_levels.iter().find(|&name| !levels.contains_key(name)) {
+        return table.error("named-levels", &format!("there is no level `{unknown}`"));
+    } else if levels.keys().take(1).any(|first| named_levels.contains(first)) {
+        return table.error("named-levels", "the first level is the one that chains use, and cannot be among them");
+    }
+    let mover = config.command.iter().flatten().take(1).find_map(|program| tools.mover(program));
+    let compiler = compiler(&table, &mut config, &mut levels, mover.is_some(), tools)?;
+    let level = |(name, flags)| Level { named_only: named_levels.contains(&name), name, flags };
+    Ok(Stage {
+        name,
+        input,
+        output: config.output,
+        unstructured: config.unstructured.unwrap_or(false),
+        structurizes: config.structurizes.unwrap_or(false),
+        levels: levels.into_iter().map(level).collect(),
+        limits: limits(config.timeout, config.memory),
+        validate: config.validate.unwrap_or_default(),
+        lacks: config.lacks.unwrap_or_default(),
+        named_only: config.named_only.unwrap_or(false),
+        configured: config.configured || mover.is_some(),
+        moved_by: mover.filter(|_| !config.configured),
+        pass_pool: passes,
+        unsupported: config.unsupported.unwrap_or_default().iter().map(|text| text.to_lowercase()).collect(),
+        compiler,
+        function: Default::default(),
+    })
+}
+
+type Levels = IndexMap<String, Vec<String>>;
+
+/// What runs for a stage. Levels that it cannot have here are dropped.
+fn compiler(
+    table: &Table,
+    config: &mut StageConfig,
+    levels: &mut Levels,
+    moved: bool,
+    tools: &Tools,
+) -> Result<Compiler, String> {
+    let env = table.env("env", config.env.take().unwrap_or_default())?;
+    if let Some(icd) = config.icd.take() {
+        return driver_stage(table, config, levels, env, icd);
     }
     if let Some(command) = &config.command {
         // Dr.Jit's flags and results are in the script that the command runs.
         let is_plain = config.linked != Some(Library::Drjit);
         let has_flags = levels.values().any(|flags| !flags.is_empty());
-        check_command(&table, command, is_plain && config.output.is_some(), is_plain && has_flags)?;
+        check_command(table, command, is_plain && config.output.is_some(), is_plain && has_flags)?;
     }
-
-    let env = table.env("env", config.env.unwrap_or_default())?;
-    let moved = config.command.as_ref().is_some_and(|command| tools.moves(&command[0]));
-    let fix = table.fix("command", config.install);
-    let program = config.command.map(|command| Program::new(command, env.clone(), tools, &fix));
-    let compiler = match (config.linked, program) {
-        (None, None) | (Some(Library::SpirvOpt | Library::Drjit), None) => return table.error("command", "missing"),
-        (None, Some(program)) => Compiler::Program(program),
-        (Some(Library::SpirvOpt), Some(program)) => Compiler::Program(program.or_library(Service::Optimizer)),
-        (Some(Library::Drjit), Some(python)) => {
-            levels
-                .values()
-                .try_for_each(|flags| Drjit::check_flags(flags))
-                .or_else(|problem| table.error("levels", &problem))?;
-            Compiler::Drjit(Drjit::new(python, moved, fix))
+    let fix = table.fix("command", config.install.take());
+    let program = config.command.take().map(|command| {
+        let program = Program::new(command, env.clone(), tools, &fix).with_llvm_target(config.llvm_target.take());
+        match config.needs.iter().flatten().find(|path| !Path::new(path).exists()) {
+            Some(absent) => {
+                program.lacking(Missing { what: format!("{absent} does not exist"), how_to_get: fix.clone() })
+            }
+            None => program,
         }
+    });
+    Ok(match (config.linked, program) {
         (Some(Library::Linked(linked)), Some(program)) if moved => {
             levels.retain(|_, flags| linked.has_command_line(flags));
             if levels.is_empty() {
                 return table.error("levels", "none of them can be given to the program that [tools] names");
             }
-            Compiler::Program(program)
+            Compiler::Program(in_place_of(linked, program, config))
         }
         (Some(Library::Linked(linked)), equivalent) => {
-            for (level, flags) in &levels {
+            for (level, flags) in levels.iter() {
                 linked.check_flags(flags).or_else(|problem| table.error(&format!("levels.{level}"), &problem))?;
             }
             levels.retain(|_, flags| array::engine::has_back_end(flags));
@@ -113,23 +152,50 @@ pub(super) fn stage(name: String, config: StageConfig, tools: &Tools) -> Result<
             }
             Compiler::linked(linked, env, equivalent)
         }
-    };
-    Ok(Stage {
-        name,
-        input,
-        output: config.output,
-        unstructured: config.unstructured.unwrap_or(false),
-        structurizes: config.structurizes.unwrap_or(false),
-        levels: levels.into_iter().map(|(name, flags)| Level { name, flags }).collect(),
-        limits: limits(config.timeout, config.memory),
-        validate: config.validate.unwrap_or_default(),
-        lacks: config.lacks.unwrap_or_default(),
-        named_only: config.named_only.unwrap_or(false),
-        configured: config.configured || moved,
-        pass_pool: passes,
-        unsupported: config.unsupported.unwrap_or_default().iter().map(|text| text.to_lowercase()).collect(),
-        compiler,
+        (_, None) => return table.error("command", "missing"),
+        (None, Some(program)) => Compiler::Program(program),
+        (Some(Library::SpirvOpt), Some(program)) => Compiler::Program(program.or_library(Service::Optimizer)),
+        (Some(Library::Glslang), Some(program)) => Compiler::Program(program.or_library(Service::Glslang)),
+        (Some(Library::Drjit), Some(python)) => {
+            levels
+                .values()
+                .try_for_each(|flags| Drjit::check_flags(flags))
+                .or_else(|problem| table.error("levels", &problem))?;
+            Compiler::Drjit(Drjit::new(python, moved, fix))
+        }
     })
+}
+
+/// naga's program has no flags for the bindings that its linked writers are given.
+fn in_place_of(linked: Linked, program: Program, config: &mut StageConfig) -> Program {
+    match linked {
+        Linked::Naga(_, Format::Glsl) => {
+            let (what, how_to_get) = ("naga's program writes GLSL with no bindings", "leave out tools.naga");
+            return program.lacking(Missing { what: what.into(), how_to_get: how_to_get.into() });
+        }
+        Linked::Naga(_, Format::Hlsl) => config.lacks.get_or_insert_default().push("grid-ids".into()),
+        _ => {}
+    }
+    program
+}
+
+/// A Vulkan driver that only compiles.
+fn driver_stage(
+    table: &Table,
+    config: &StageConfig,
+    levels: &Levels,
+    env: Env,
+    icd: Candidates,
+) -> Result<Compiler, String> {
+    if config.command.is_some() || config.output.is_some() || config.input != Some(Format::Spirv) {
+        return table.error("icd", "a driver reads \"spirv\", and has neither `command` nor `output`");
+    }
+    for (level, words) in levels {
+        let key = format!("levels.{level}");
+        let Some(variables) = Driver::variables(words) else { return table.error(&key, "each word is NAME=VALUE") };
+        table.env(&key, variables)?;
+    }
+    Ok(Compiler::Driver { driver: vulkan(icd, table.fix("icd", config.install.clone())), env })
 }
 
 fn check_command(table: &Table, command: &[String], has_output: bool, has_flags: bool) -> Result<(), String> {
@@ -156,16 +222,14 @@ pub(super) fn device(name: String, config: DeviceConfig) -> Result<Device, Strin
         let env = table.env(&format!("levels.{name}"), shared_env.clone().into_iter().chain(env))?;
         levels.push(DeviceLevel { name, env });
     }
-    let driver = match (name == INTERPRETER, config.icd) {
-        (true, None) if levels.len() == 1 => None,
-        (true, None) => return table.error("levels", "the interpreter has no levels"),
-        (true, Some(_)) => return table.error("icd", "the interpreter is no Vulkan driver; choose another name"),
-        (false, None) => return table.error("icd", "missing; give the path of the driver's ICD file"),
-        (false, Some(mut icd)) => {
-            let how_to_get = table.fix("icd", config.install);
-            let icd = first_that_exists(icd.paths()).map_err(|what| Missing { what, how_to_get: how_to_get.clone() });
-            Some(Driver::new(icd, how_to_get))
-        }
+    let fix = table.fix("icd", config.install);
+    let (formats, driver): (&[_], _) = match (name == INTERPRETER, config.icd, config.linked) {
+        (true, None, None) if levels.len() == 1 => (&[Format::Spirv], None),
+        (true, None, None) => return table.error("levels", "the interpreter has no levels"),
+        (true, ..) => return table.error("icd", "the interpreter is no Vulkan driver; choose another name"),
+        (false, Some(icd), _) => (&[Format::Spirv], Some(vulkan(icd, fix))),
+        (false, None, Some(runtime)) => (runtime.formats(), Some(Driver::new(runtime.service(), fix))),
+        (false, None, None) => return table.error("icd", "missing; give the path of the driver's ICD file"),
     };
     Ok(Device {
         name,
@@ -174,15 +238,13 @@ pub(super) fn device(name: String, config: DeviceConfig) -> Result<Device, Strin
         lacks: config.lacks.unwrap_or_default(),
         named_only: config.named_only.unwrap_or(false),
         configured: config.configured,
+        formats,
         driver,
     })
 }
 
-fn first_that_exists(candidates: &[String]) -> Result<PathBuf, String> {
-    let data = tools::data_folder().unwrap_or_default();
-    let expand =
-        |path: &String| path.replace("{arch}", std::env::consts::ARCH).replace("{data}", &data.to_string_lossy());
-    let paths: Vec<_> = candidates.iter().map(expand).collect();
-    let found = paths.iter().map(PathBuf::from).find(|path| path.is_file());
-    found.ok_or_else(|| format!("there is no ICD file at {}", paths.join(" or ")))
+fn vulkan(mut icd: Candidates, how_to_get: String) -> Driver {
+    let paths = icd.paths();
+    let found = paths.iter().map(PathBuf::from).find(|path| path.is_file()).map(Service::Vulkan);
+    Driver::new(found.ok_or_else(|| format!("there is no ICD file at {}", paths.join(" or "))), how_to_get)
 }

@@ -1,5 +1,6 @@
 //! Every stage and device: the built-in ones, merged with the user's.
 
+mod compose;
 pub(crate) mod config;
 mod declare;
 pub(crate) mod doctor;

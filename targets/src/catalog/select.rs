@@ -1,18 +1,26 @@
 //! The meaning of `--target`.
 
+use super::compose::Way;
 use crate::device::INTERPRETER;
 use crate::{Catalog, Device, DeviceStep, Error, Format, Missing, Pipeline, Stage, Step};
 use std::collections::HashSet;
 use std::sync::Arc;
 
+/// How many ways fill a gap in a chain.
+const ALL_WAYS: usize = usize::MAX;
+const BEST_WAY: usize = 1;
+
 impl Catalog {
     /// The pipelines that these `--target` values select, one for each level and none twice.
     ///
-    /// - `STAGE` or `STAGE:LEVEL` is the stage followed by the interpreter.
-    /// - `DRIVER` or `DRIVER:LEVEL` is the driver with no stage before it.
-    /// - `a+b+c` is that chain at every combination of levels, followed by the interpreter unless it names a device.
-    /// - `interp` is every stage of the default set.
-    /// - No target at all is every usable stage and driver, except hardware and those marked `named-only`.
+    /// - `NAME` or `NAME:LEVEL` is the pipelines that pass through that stage or device.
+    /// - `a+b+c` is that chain at every combination of levels.
+    /// - `interp` is the pipelines of the default set that need no other device.
+    /// - No target at all is every usable stage and device, except hardware and those marked `named-only`.
+    ///
+    /// Where a chain does not start at a printed format, its parts do not meet, or it names no device, stages are
+    /// added at their first levels, and then the first device that is no hardware. With no way on, only crashes are
+    /// looked for. The name of a pipeline selects that pipeline alone.
     ///
     /// A value may hold several targets, separated by commas. Anything unusable is an error if it is named here, or
     /// if it belongs to the default set and the configuration file mentions it.
@@ -23,7 +31,13 @@ impl Catalog {
             pipelines.extend(self.default_drivers()?);
         }
         for target in targets.iter().flat_map(|list| list.split(',')).map(str::trim) {
-            pipelines.extend(if target == INTERPRETER { self.default_stages()? } else { self.chain(target)? });
+            if target == INTERPRETER {
+                let is_interpreted = |step: &DeviceStep| step.device.is_interpreter();
+                let all = self.default_stages()?.into_iter();
+                pipelines.extend(all.filter(|pipeline| pipeline.device.as_ref().is_none_or(is_interpreted)));
+            } else {
+                pipelines.extend(self.chain(target, ALL_WAYS)?);
+            }
         }
         let mut seen = HashSet::new();
         pipelines.retain(|pipeline| seen.insert(pipeline.to_string()));
@@ -31,7 +45,13 @@ impl Catalog {
     }
 
     fn default_stages(&self) -> Result<Vec<Pipeline>, Error> {
-        let wanted = |stage: &&Arc<Stage>| !stage.named_only && (stage.configured || stage.usable().is_ok());
+        // A build of LLVM need not have every back end, so a tool is at fault only when it serves no stage at all.
+        let serves_none = |tool| !self.stages.iter().any(|stage| stage.moved_by == tool && stage.usable().is_ok());
+        let wanted = |stage: &&Arc<Stage>| {
+            let is_mentioned = || stage.configured && (stage.moved_by.is_none() || serves_none(stage.moved_by));
+            let is_fed = || !self.ways_from_programs(&|format| format == stage.input).is_empty();
+            !stage.named_only && ((stage.usable().is_ok() && is_fed()) || is_mentioned())
+        };
         self.chains(self.stages.iter().filter(wanted).map(|stage| &stage.name))
     }
 
@@ -45,27 +65,32 @@ impl Catalog {
     }
 
     fn chains<'a>(&self, targets: impl Iterator<Item = &'a String>) -> Result<Vec<Pipeline>, Error> {
-        Ok(targets.map(|target| self.chain(target)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(targets.map(|target| self.chain(target, BEST_WAY)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
-    fn chain(&self, target: &str) -> Result<Vec<Pipeline>, Error> {
+    fn chain(&self, target: &str, most_ways: usize) -> Result<Vec<Pipeline>, Error> {
         let mistake = |problem| Error::Target { target: target.into(), problem };
         let mut pipelines = vec![Pipeline { steps: Vec::new(), device: None }];
         for part in target.split('+').map(str::trim) {
             let (name, level) = part.split_once(':').map_or((part, None), |(name, level)| (name, Some(level)));
             let unusable = |missing: &Missing| Error::Unusable { name: name.into(), missing: missing.clone() };
+            let bridge = |inputs: &[Format]| {
+                let ways = self.bridges(&pipelines[0], name, inputs).map_err(mistake)?;
+                let ways = &ways[..ways.len().min(most_ways)];
+                Ok(extend_each(&pipelines, ways, |pipeline, way| pipeline.steps.extend(way)))
+            };
             if let Some(stage) = self.stage(name) {
-                check_fit(&pipelines[0], name, stage.input).map_err(mistake)?;
-                let levels = pick_levels(name, &stage.levels, |level| &level.name, level).map_err(mistake)?;
+                let mut levels =
+                    pick_levels(name, &stage.levels, |level| &level.name, level).map_err(mistake)?.to_vec();
+                levels.retain(|picked| level.is_some() || !picked.named_only);
                 stage.usable().map_err(unusable)?;
-                pipelines = extend_each(&pipelines, levels, |pipeline, level| {
+                pipelines = extend_each(&bridge(&[stage.input])?, &levels, |pipeline, level| {
                     pipeline.steps.push(Step { stage: stage.clone(), level });
                 });
             } else if let Some(device) = self.device(name) {
-                check_fit(&pipelines[0], name, Format::Spirv).map_err(mistake)?;
                 let levels = pick_levels(name, &device.levels, |level| &level.name, level).map_err(mistake)?;
                 device.info().map_err(unusable)?;
-                pipelines = extend_each(&pipelines, levels, |pipeline, level| {
+                pipelines = extend_each(&bridge(device.formats)?, levels, |pipeline, level| {
                     pipeline.device = Some(DeviceStep { device: device.clone(), level });
                 });
             } else {
@@ -74,26 +99,38 @@ impl Catalog {
                 return Err(mistake(format!("no stage or device is called `{name}`; there are {}", known.join(", "))));
             }
         }
-        if check_fit(&pipelines[0], INTERPRETER, Format::Spirv).is_ok() {
-            let device = self.device(INTERPRETER).expect("the interpreter is built in");
-            let step = DeviceStep { device: device.clone(), level: device.levels[0].clone() };
-            pipelines.iter_mut().for_each(|pipeline| pipeline.device = Some(step.clone()));
+        let open_end = pipelines[0].steps.last().and_then(|step| step.stage.output);
+        let open_end = open_end.filter(|_| pipelines[0].device.is_none());
+        let mut endings = open_end.map(|format| self.ways_to_results(format)).unwrap_or_default();
+        endings.truncate(most_ways);
+        if !endings.is_empty() {
+            pipelines = extend_each(&pipelines, &endings, |pipeline, ending| {
+                pipeline.steps.extend(ending.steps);
+                pipeline.device = ending.device;
+            });
         }
         Ok(pipelines)
     }
-}
 
-/// Checks that `next`, which reads `input`, can follow what the pipeline holds so far.
-fn check_fit(pipeline: &Pipeline, next: &str, input: Format) -> Result<(), String> {
-    if let Some(last) = &pipeline.device {
-        return Err(format!("`{}` is a device, so `{next}` cannot follow it", last.device.name));
-    }
-    match pipeline.steps.last().map(|step| (&step.stage.name, step.stage.output)) {
-        Some((last, None)) => Err(format!("`{last}` has no output, so `{next}` cannot follow it")),
-        Some((last, Some(output))) if output != input => {
-            Err(format!("`{last}` gives {output}, but `{next}` takes {input}"))
+    /// The ways from what the pipeline holds so far to `next`, which reads one of `inputs`. There is at least one.
+    fn bridges(&self, pipeline: &Pipeline, next: &str, inputs: &[Format]) -> Result<Vec<Way>, String> {
+        if let Some(last) = &pipeline.device {
+            return Err(format!("`{}` is a device, so `{next}` cannot follow it", last.device.name));
         }
-        _ => Ok(()),
+        let is_taken = |format| inputs.contains(&format);
+        let wanted = || inputs.iter().map(Format::to_string).collect::<Vec<_>>().join(" or ");
+        let (ways, problem) = match pipeline.steps.last().map(|step| (&step.stage.name, step.stage.output)) {
+            None => (
+                self.ways_from_programs(&is_taken),
+                format!("`{next}` takes {}, which no usable stage gives", wanted()),
+            ),
+            Some((last, None)) => return Err(format!("`{last}` has no output, so `{next}` cannot follow it")),
+            Some((last, Some(output))) => (
+                self.ways(output, &is_taken),
+                format!("`{last}` gives {output}, but `{next}` takes {}, and no usable stage leads there", wanted()),
+            ),
+        };
+        if ways.is_empty() { Err(problem) } else { Ok(ways) }
     }
 }
 

@@ -19,11 +19,31 @@ const TOOLS: &[Tool] = &[
         install: "run scripts/setup, or install spirv-tools from conda-forge or Debian",
     },
     Tool { name: "naga", programs: &["naga"], install: "run `cargo install naga-cli`" },
-    Tool { name: "llvm", programs: &["clang", "llc", "opt"], install: "install LLVM" },
-    Tool { name: "dxc", programs: &["dxc"], install: "install the Vulkan SDK" },
-    Tool { name: "glslang", programs: &["glslang", "glslangValidator"], install: "install glslang" },
+    Tool {
+        name: "llvm",
+        programs: &["clang", "llc", "opt", "clang-22", "llc-22", "opt-22"],
+        install: "run scripts/setup, or point tools.llvm at LLVM 22 or later",
+    },
+    Tool {
+        name: "dxc",
+        programs: &["dxc"],
+        install: "install the Vulkan SDK, or point tools.dxc at a dxc or a libdxcompiler.so",
+    },
+    Tool {
+        name: "glslang",
+        programs: &["glslang", "glslangValidator"],
+        install: "run scripts/setup, or install glslang from conda-forge",
+    },
     Tool { name: "python", programs: &["python3", "python"], install: "install Python 3" },
 ];
+
+/// Debian's name for a program of LLVM ends in its release. The plain name is often a much older one.
+const LLVM_RELEASE_SUFFIX: &str = "-22";
+
+/// What a program is called in a build of its own project.
+pub(crate) fn upstream_name(program: &str) -> &str {
+    tool_of(program).and_then(|_| program.strip_suffix(LLVM_RELEASE_SUFFIX)).unwrap_or(program)
+}
 
 fn tool_of(program: &str) -> Option<&'static Tool> {
     TOOLS.iter().find(|tool| tool.programs.contains(&program))
@@ -60,9 +80,9 @@ impl Tools {
         Ok(Self(places))
     }
 
-    /// Whether the user has said where this program is.
-    pub fn moves(&self, program: &str) -> bool {
-        tool_of(program).is_some_and(|tool| self.0.contains_key(tool.name))
+    /// The key by which the user has said where this program is.
+    pub fn mover(&self, program: &str) -> Option<&'static str> {
+        tool_of(program).map(|tool| tool.name).filter(|&tool| self.0.contains_key(tool))
     }
 
     /// Finds the first word of a command. `fix` says what to do when it is a program of the user's own.
@@ -87,13 +107,17 @@ impl Tools {
 
 /// A place is a folder of programs, a build or install folder above one, or a program.
 fn find_in_place(tool: &Tool, place: &Path, program: &str) -> Result<PathBuf, String> {
-    if place.is_dir() {
-        let mut candidates = ["", "bin", "tools"].into_iter().map(|folder| place.join(folder).join(program));
-        return check_executable(candidates.find(|path| path.is_file()).unwrap_or_else(|| place.join(program)));
-    }
     // The programs of these tools are one program under several names.
-    let is_the_program = matches!(tool.name, "naga" | "dxc" | "glslang" | "python");
-    check_executable(if is_the_program { place.into() } else { place.with_file_name(program) })
+    if place.is_file() && matches!(tool.name, "naga" | "dxc" | "glslang" | "python") {
+        return check_executable(place.into());
+    }
+    let folders = match place.parent().filter(|_| place.is_file()) {
+        Some(parent) => vec![parent.into()],
+        None => ["", "bin", "tools"].map(|folder| place.join(folder)).to_vec(),
+    };
+    let names = [program, upstream_name(program)];
+    let mut candidates = folders.iter().flat_map(|folder: &PathBuf| names.map(|name| folder.join(name)));
+    check_executable(candidates.find(|path| path.is_file()).unwrap_or_else(|| folders[0].join(names[1])))
 }
 
 fn check_executable(path: PathBuf) -> Result<PathBuf, String> {

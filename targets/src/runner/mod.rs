@@ -8,9 +8,9 @@ mod watch;
 pub(crate) use profile::Profile;
 
 use crate::program::Program;
-use crate::stage::Compiler;
+use crate::stage::{Compiler, driver_env};
 use crate::worker::protocol::{self, Answer, Request, Spawn};
-use crate::{Device, DeviceLevel, Dispatch, Format, Outcome, Stage, Validator};
+use crate::{Device, DeviceLevel, Dispatch, Fault, Format, Outcome, Stage, Validator};
 use process::Worker;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -93,19 +93,40 @@ impl Runner {
                 Ok(profile) => self.call(profile, limits, &Request::Compile { flags: flags.into(), input }),
                 Err(missing) => Outcome::interrupted(missing.to_string()),
             },
+            Compiler::Driver { driver, env } => match driver.profile(driver_env(env, flags)) {
+                Ok(profile) => self.call(&profile, limits, &Request::Compile { flags: [][..].into(), input }),
+                Err(missing) => Outcome::interrupted(missing.to_string()),
+            },
             Compiler::Program(program) => self.run(program, limits, flags, input, (stage.input, stage.output)),
         };
         stage.excuse(outcome.map(Answer::into_bytes))
     }
 
-    /// Runs a shader on a driver, and gives the contents of every buffer afterwards, in the order they were given.
-    /// A module that needs what the device lacks is [`Outcome::Unsupported`]. The interpreter cannot be run here.
+    /// [`Self::execute`] for a module that is known to be sound, so that a [`Fault`] shows a limit of the device.
     pub fn dispatch(&mut self, device: &Device, level: &DeviceLevel, dispatch: &Dispatch) -> Outcome<Vec<Vec<u8>>> {
+        match self.execute(device, level, dispatch).into_result() {
+            Ok(Ok(buffers)) => Outcome::Done(buffers),
+            Ok(Err(fault)) => Outcome::Unsupported { reason: fault.to_string() },
+            Err(failure) => failure,
+        }
+    }
+
+    /// Runs a module on a device, and gives the contents of every buffer afterwards, in the order they were given.
+    /// A module that needs what the device lacks is [`Outcome::Unsupported`]. The interpreter cannot be run here.
+    pub fn execute(
+        &mut self,
+        device: &Device,
+        level: &DeviceLevel,
+        dispatch: &Dispatch,
+    ) -> Outcome<Result<Vec<Vec<u8>>, Fault>> {
         let Some(driver) = &device.driver else { return Outcome::interrupted("the interpreter is not a driver") };
+        if !device.takes(dispatch.format) {
+            return Outcome::Unsupported { reason: format!("`{}` does not run {}", device.name, dispatch.format) };
+        }
         if driver.retired.load(Ordering::Relaxed) {
             return Outcome::interrupted(format!("`{}` is hardware that has hung, and is not used again", device.name));
         }
-        let outcome = match driver.profile(level) {
+        let outcome = match driver.profile(level.env.clone()) {
             Ok(profile) => self.call(&profile, self.scaled(device.limits), &Request::Dispatch(Cow::Borrowed(dispatch))),
             Err(missing) => Outcome::interrupted(missing.to_string()),
         };
@@ -144,7 +165,9 @@ impl Runner {
         (input_format, output_format): (Format, Option<Format>),
     ) -> Outcome<Answer> {
         if let Some(library) = program.library() {
-            match self.call(library, limits, &Request::Compile { flags: flags.into(), input }) {
+            let options = program.arguments(flags).filter(|word| !["{input}", "-o", "{output}"].contains(word));
+            let flags = options.map(String::from).collect();
+            match self.call(library, limits, &Request::Compile { flags, input }) {
                 Outcome::Done(Answer::NeedsProgram) => {}
                 outcome => return outcome,
             }

@@ -92,7 +92,7 @@ impl Worker {
                     self.answered += 1;
                     // A driver that has lost its device is of no more use. A panic or a program's crash harms nothing.
                     let broken = matches!(outcome, Outcome::Crashed { .. } | Outcome::Interrupted { .. });
-                    self.spent = broken && matches!(self.profile.service, Service::Vulkan(_));
+                    self.spent = broken && matches!(self.profile.service, Service::Vulkan(_) | Service::Runtime(_));
                     break outcome;
                 }
                 Event::Failing => watch = Watch::new(Limits::OVERHEAD),

@@ -1,14 +1,21 @@
 //! The worker's side: a copy of the running program that holds one compiler and answers requests.
 
+#[macro_use]
+mod c_library;
 mod command;
+mod dxil;
+mod glslang;
+#[cfg(feature = "llvm")]
+mod llvm;
 pub(crate) mod protocol;
 mod spirv_tools;
 pub(crate) mod stacks;
 mod vulkan;
 
 use crate::array::Python;
+use crate::device::Runtime;
 use crate::linked::Linked;
-use crate::{Outcome, os};
+use crate::{DeviceInfo, Dispatch, Outcome, os};
 use protocol::{Answer, FOLDER_PREFIX, LENGTH_BYTES, Request, Service, WORKER_ARGUMENT};
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -70,12 +77,43 @@ fn clean_up_and_exit(folder: &Path) -> ! {
     os::exit_at_once()
 }
 
+/// A compiler that is loaded into the worker, where `None` leaves a call to its program.
+trait Loaded {
+    fn compile(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>>;
+}
+
+/// A device inside the worker.
+trait Executor {
+    fn info(&self) -> DeviceInfo;
+
+    /// Answers with [`Answer::Buffers`] or [`Answer::Fault`].
+    fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer>;
+
+    /// Only compiles a module, for a device that stands as a stage.
+    fn compile(&mut self, _module: &[u8]) -> Outcome<()> {
+        Outcome::interrupted("the device cannot compile without running")
+    }
+}
+
+impl Executor for vulkan::Driver {
+    fn info(&self) -> DeviceInfo {
+        self.info().clone()
+    }
+
+    fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer> {
+        self.dispatch(dispatch).map(Answer::Buffers)
+    }
+
+    fn compile(&mut self, module: &[u8]) -> Outcome<()> {
+        self.compile(module)
+    }
+}
+
 enum Server {
     Linked(Linked),
     Commands(command::Spawner),
-    Optimizer(spirv_tools::Optimizer),
-    Validator(spirv_tools::Validator),
-    Vulkan(Box<vulkan::Driver>),
+    Loaded(Box<dyn Loaded>),
+    Device(Box<dyn Executor>),
     Drjit(Python),
 }
 
@@ -89,16 +127,22 @@ impl Server {
         Ok(match service {
             Service::Linked(linked) => Self::Linked(*linked),
             Service::Commands => Self::Commands(command::Spawner::new(folder)),
-            Service::Optimizer(_) => Self::Optimizer(spirv_tools::Optimizer::load(&library)?),
-            Service::Validator(_) => Self::Validator(spirv_tools::Validator::load(&library)?),
-            Service::Vulkan(icd) => Self::Vulkan(Box::new(vulkan::Driver::load(icd)?)),
+            Service::Optimizer(_) => Self::Loaded(Box::new(spirv_tools::Optimizer::load(&library)?)),
+            Service::Validator(_) => Self::Loaded(Box::new(spirv_tools::Validator::load(&library)?)),
+            Service::Glslang(_) => Self::Loaded(Box::new(glslang::Glslang::start(&library)?)),
+            Service::Vulkan(icd) => Self::Device(Box::new(vulkan::Driver::load(icd)?)),
+            Service::Runtime(Runtime::DxilInterp) => Self::Device(Box::new(dxil::Interpreter)),
+            #[cfg(feature = "llvm")]
+            Service::Runtime(Runtime::Llvm) => Self::Device(Box::new(llvm::Llvm::start()?)),
+            #[cfg(not(feature = "llvm"))]
+            Service::Runtime(Runtime::Llvm) => return Err("the worker lacks the feature `llvm`".into()),
             Service::Drjit { python, fallback } => Self::Drjit(Python::start(python, fallback.as_deref())?),
         })
     }
 
     fn greeting(&self) -> Answer {
         match self {
-            Self::Vulkan(driver) => Answer::Device(driver.info().clone()),
+            Self::Device(device) => Answer::Device(device.info()),
             Self::Drjit(python) => Answer::Bytes(python.greeting.clone()),
             _ => Answer::NOTHING,
         }
@@ -109,12 +153,14 @@ impl Server {
             (Self::Linked(linked), Request::Compile { flags, input }) => {
                 linked.compile(&flags, input).map(Answer::Bytes)
             }
-            (Self::Optimizer(optimizer), Request::Compile { flags, input }) => optimizer.run(&flags, input),
-            (Self::Validator(validator), Request::Compile { flags, input }) => validator.run(&flags, input),
+            (Self::Loaded(library), Request::Compile { flags, input }) => library
+                .compile(&flags, input)
+                .map_or(Outcome::Done(Answer::NeedsProgram), |outcome| outcome.map(Answer::Bytes)),
             (Self::Drjit(python), Request::Compile { flags, input }) => python.run(&flags, input).map(Answer::Bytes),
             (Self::Commands(spawner), Request::Spawn(spawn)) => spawner.compile(&spawn).map(Answer::Bytes),
             (Self::Commands(spawner), Request::Ask { program, flag }) => spawner.ask(program, flag).map(Answer::Bytes),
-            (Self::Vulkan(driver), Request::Dispatch(dispatch)) => driver.dispatch(&dispatch).map(Answer::Buffers),
+            (Self::Device(device), Request::Dispatch(dispatch)) => device.execute(&dispatch),
+            (Self::Device(device), Request::Compile { input, .. }) => device.compile(input).map(|()| Answer::NOTHING),
             _ => Outcome::interrupted("the worker got a request that is not for it"),
         }
     }

@@ -4,8 +4,9 @@
 //! [`Request`]s, and the worker replies to each with an `Outcome<Answer>`. Ahead of a reply the worker may send an
 //! empty message, which says that the compiler has failed and the rest of the time goes to describing that.
 
+use crate::device::Runtime;
 use crate::linked::Linked;
-use crate::{DeviceInfo, Dispatch, Format};
+use crate::{Buffer, DeviceInfo, Dispatch, Fault, Format};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::borrow::Cow;
@@ -29,8 +30,11 @@ pub(crate) enum Service {
     Optimizer(PathBuf),
     /// `spirv-val`, from the libraries in this folder.
     Validator(PathBuf),
+    /// `glslang`, from the libraries in this folder.
+    Glslang(PathBuf),
     /// The driver with this ICD file.
     Vulkan(PathBuf),
+    Runtime(Runtime),
     /// Dr.Jit in this Python, which looks for it last in the `fallback` folder.
     Drjit {
         python: PathBuf,
@@ -48,6 +52,7 @@ impl Service {
         match self {
             Self::Optimizer(folder) => Some(folder.join("libSPIRV-Tools-opt.so")),
             Self::Validator(folder) => Some(folder.join("libSPIRV-Tools.so")),
+            Self::Glslang(folder) => Some(folder.join("libglslang.so")),
             _ => None,
         }
     }
@@ -86,6 +91,7 @@ pub(crate) struct Spawn<'a> {
 pub(crate) enum Answer {
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Buffers(Vec<ByteBuf>),
+    Fault(Fault),
     Device(DeviceInfo),
     /// A library has no equivalent for one of the flags, so the program must run.
     NeedsProgram,
@@ -94,15 +100,19 @@ pub(crate) enum Answer {
 impl Answer {
     pub const NOTHING: Self = Self::Bytes(Vec::new());
 
+    pub fn contents(buffers: Vec<Buffer>) -> Self {
+        Self::Buffers(buffers.into_iter().map(|buffer| buffer.bytes.into()).collect())
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         if let Self::Bytes(bytes) = self { bytes } else { Vec::new() }
     }
 
-    pub fn into_buffers(self) -> Vec<Vec<u8>> {
-        if let Self::Buffers(buffers) = self {
-            buffers.into_iter().map(ByteBuf::into_vec).collect()
-        } else {
-            Vec::new()
+    pub fn into_buffers(self) -> Result<Vec<Vec<u8>>, Fault> {
+        match self {
+            Self::Buffers(buffers) => Ok(buffers.into_iter().map(ByteBuf::into_vec).collect()),
+            Self::Fault(fault) => Err(fault),
+            _ => Ok(Vec::new()),
         }
     }
 }

@@ -1,12 +1,10 @@
 //! The optimizer and the validator of SPIRV-Tools, through their C interface. Both print what their programs print.
 #![allow(unsafe_code, reason = "a C library")]
 
-use super::protocol::Answer;
+use super::Loaded;
 use crate::Outcome;
 use crate::format::{spirv_bytes, spirv_words};
-use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
 use std::ptr::null_mut;
 
 type Handle = *mut c_void;
@@ -31,41 +29,8 @@ struct Diagnostic {
     error: *const c_char,
 }
 
-/// Declares a table of a library's functions, with the signatures of `libspirv.h`.
-macro_rules! functions {
-    ($table:ident { $($name:ident: fn($($argument:ty),*) $(-> $result:ty)?,)* }) => {
-        #[allow(non_snake_case, reason = "the library's own names")]
-        pub(super) struct $table {
-            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            spvParseTargetEnv: unsafe extern "C" fn(*const c_char, *mut c_int) -> bool,
-            #[allow(dead_code, reason = "it keeps the functions loaded")]
-            library: Library,
-        }
-
-        impl $table {
-            pub fn load(path: &Path) -> Result<Self, String> {
-                // SAFETY: running this library's code is the worker's job, and each type is the header's.
-                let load = || unsafe {
-                    let library = Library::new(path)?;
-                    Ok(Self {
-                        $($name: *library.get(stringify!($name).as_bytes())?,)*
-                        spvParseTargetEnv: *library.get(b"spvParseTargetEnv")?,
-                        library,
-                    })
-                };
-                load().map_err(|error: libloading::Error| error.to_string())
-            }
-
-            fn environment(&self, name: &str) -> Option<c_int> {
-                let (name, mut environment) = (CString::new(name).ok()?, 0);
-                // SAFETY: the name is terminated, and both pointers outlive the call.
-                unsafe { (self.spvParseTargetEnv)(name.as_ptr(), &mut environment) }.then_some(environment)
-            }
-        }
-    };
-}
-
 functions!(Optimizer {
+    spvParseTargetEnv: fn(*const c_char, *mut c_int) -> bool,
     spvOptimizerCreate: fn(c_int) -> Handle,
     spvOptimizerDestroy: fn(Handle),
     spvOptimizerSetMessageConsumer: fn(Handle, Consumer),
@@ -77,6 +42,7 @@ functions!(Optimizer {
 });
 
 functions!(Validator {
+    spvParseTargetEnv: fn(*const c_char, *mut c_int) -> bool,
     spvContextCreate: fn(c_int) -> Handle,
     spvContextDestroy: fn(Handle),
     spvValidatorOptionsCreate: fn() -> Handle,
@@ -85,6 +51,12 @@ functions!(Validator {
     spvValidateWithOptions: fn(Handle, Handle, *const Binary, *mut *mut Diagnostic) -> c_int,
     spvDiagnosticDestroy: fn(*mut Diagnostic),
 });
+
+fn environment(parse: unsafe extern "C" fn(*const c_char, *mut c_int) -> bool, name: &str) -> Option<c_int> {
+    let (name, mut environment) = (CString::new(name).ok()?, 0);
+    // SAFETY: the name is terminated, and both pointers outlive the call.
+    unsafe { parse(name.as_ptr(), &mut environment) }.then_some(environment)
+}
 
 extern "C" fn print_message(level: c_int, _source: *const c_char, position: *const Position, message: *const c_char) {
     const WARNING: c_int = 3;
@@ -96,16 +68,12 @@ extern "C" fn print_message(level: c_int, _source: *const c_char, position: *con
     }
 }
 
-impl Optimizer {
-    pub fn run(&self, flags: &[String], input: &[u8]) -> Outcome<Answer> {
-        self.try_run(flags, input).unwrap_or(Outcome::Done(Answer::NeedsProgram))
-    }
-
+impl Loaded for Optimizer {
     /// `None` for what only the program handles, such as a flag that is not a pass.
-    fn try_run(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Answer>> {
+    fn compile(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>> {
         let words = spirv_words(input).filter(|words| !words.is_empty())?;
         let flags = flags.iter().map(|flag| CString::new(flag.as_str()).ok()).collect::<Option<Vec<_>>>()?;
-        let environment = self.environment("spv1.6")?;
+        let environment = environment(self.spvParseTargetEnv, "spv1.6")?;
         // SAFETY: each handle is used between its creation and its one destruction, every pointer outlives its call,
         // and the output is read only when the library has set it.
         unsafe {
@@ -120,7 +88,7 @@ impl Optimizer {
                 let Some(binary) = output.as_ref().filter(|_| status == 0) else { return Outcome::rejected("") };
                 let bytes = spirv_bytes(std::slice::from_raw_parts(binary.code, binary.word_count));
                 (self.spvBinaryDestroy)(output);
-                Outcome::Done(Answer::Bytes(bytes))
+                Outcome::Done(bytes)
             });
             (self.spvOptimizerDestroy)(optimizer);
             outcome
@@ -143,24 +111,22 @@ const VALIDATOR_SWITCHES: [(&str, &str); 10] = [
 ];
 
 impl Validator {
-    pub fn run(&self, flags: &[String], input: &[u8]) -> Outcome<Answer> {
-        self.try_run(flags, input).unwrap_or(Outcome::Done(Answer::NeedsProgram))
-    }
-
     fn switch(&self, flag: &str) -> Option<unsafe extern "C" fn(Handle, bool)> {
         let (_, name) = VALIDATOR_SWITCHES.iter().find(|(switch, _)| *switch == flag)?;
         // SAFETY: every function of that table has this type.
         unsafe { self.library.get(format!("spvValidatorOptionsSet{name}").as_bytes()).ok().map(|function| *function) }
     }
+}
 
+impl Loaded for Validator {
     /// `None` for what only the program handles, such as a flag that is not in the table.
-    fn try_run(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Answer>> {
+    fn compile(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>> {
         let words = spirv_words(input).filter(|words| !words.is_empty())?;
         let (mut environment, mut switches) = (None, Vec::new());
         let mut flags = flags.iter();
         while let Some(flag) = flags.next() {
             match flag.as_str() {
-                "--target-env" => environment = self.environment(flags.next()?),
+                "--target-env" => environment = self::environment(self.spvParseTargetEnv, flags.next()?),
                 flag => switches.push(self.switch(flag)?),
             }
         }
@@ -185,7 +151,7 @@ impl Validator {
             (self.spvDiagnosticDestroy)(diagnostic);
             (self.spvValidatorOptionsDestroy)(options);
             (self.spvContextDestroy)(context);
-            Some(if status == 0 { Outcome::Done(Answer::NOTHING) } else { Outcome::rejected("") })
+            Some(if status == 0 { Outcome::Done(Vec::new()) } else { Outcome::rejected("") })
         }
     }
 }

@@ -29,6 +29,10 @@ fn mistakes_name_their_key() {
         (command(r#""cp", "{input}""#) + "output = \"spirv\"", "stage.mine.command: has no {output}"),
         (command(r#""cp", "{input}""#) + "levels = { a = [\"-a\"] }", "has no word \"{flags}\""),
         (command(r#""cp", "{flags}", "{input}""#) + "levels = { a = [\"{passes}\"] }", "stage.mine.passes: missing"),
+        ("[stage.naga]\nnamed-levels = [\"fast\"]".into(), "stage.naga.named-levels: there is no level `fast`"),
+        ("[stage.naga]\nnamed-levels = [\"unchecked\"]".into(), "stage.naga.named-levels: the first level"),
+        ("[stage.aco]\nlevels = { a = [\"-O2\"] }".into(), "stage.aco.levels.a: each word is NAME=VALUE"),
+        ("[stage.aco]\noutput = \"spirv\"".into(), "stage.aco.icd: a driver reads"),
         ("[device.mine]".into(), "device.mine.icd: missing"),
         ("[device.interp]\nicd = \"x.json\"".into(), "device.interp.icd"),
         ("[tools]\nspirv = \".\"".into(), "tools.spirv: unknown tool"),
@@ -89,6 +93,9 @@ fn a_missing_program_of_the_users_is_an_error_and_has_no_fallback() {
             "mine",
             "`no-such-compiler` is not on PATH",
         ),
+        (format!("{STAGE}command = [\"cat\", \"{{input}}\"]\nneeds = [\"rules\"]"), "mine", "/rules does not exist"),
+        (format!("{STAGE}command = [\"{{data}}/absent\", \"{{input}}\"]"), "mine", "/absent does not exist"),
+        ("[tools]\nllvm = \"empty\"".into(), "clang-spirv", "empty/clang does not exist"),
         ("[tools]\nspirv-tools = \"empty\"".into(), "spirv-opt", "empty/spirv-opt does not exist"),
         ("[tools]\nnaga = \"empty\"".into(), "naga", "correct tools.naga"),
         ("[device.mine]\nicd = \"mesa/lvp.json\"".into(), "mine", "mesa/lvp.json"),
@@ -122,6 +129,28 @@ fn the_naga_tool_moves_the_stage_to_that_program() {
 }
 
 #[test]
+fn a_build_of_llvm_serves_the_stages_that_it_has_back_ends_for() {
+    let project = Project::new();
+    project.write("build/resources/include/hlsl.h", "");
+    let clang = r#"case $1 in
+        -print-targets) echo '  dxil - DirectX Intermediate Language';;
+        -print-resource-dir) echo "${0%/bin/*}/resources";;
+    esac"#;
+    project.script("build/bin/clang", clang);
+    project.script("build/bin/llc", "echo 'LLVM version 23.0.0git'; echo '    amdgcn - AMD GCN GPUs'");
+    let catalog = project.load("tools.llvm = \"build\"").unwrap();
+    let first_stages =
+        catalog.select(&[]).unwrap().into_iter().filter_map(|pipeline| pipeline.steps.into_iter().next());
+    let first_stages: Vec<_> = first_stages.map(|step| step.stage.name.clone()).collect();
+    for (name, runs) in [("amdgpu", true), ("clang-dxil", true), ("nvptx", false), ("clang-spirv", false)] {
+        assert_eq!(first_stages.contains(&name.into()), runs, "{name}");
+    }
+    assert_contains(&catalog.select(&words(&["nvptx"])).unwrap_err().to_string(), "has no back end for nvptx64");
+    let command = catalog.stage("clang-dxil").unwrap().command_line(&[], "in.hlsl", "out.dxil").unwrap();
+    assert!(command[0] == "clang" && !command.contains(&"-Xclang".into()), "{command:?}");
+}
+
+#[test]
 fn the_hash_follows_the_compiler_and_its_scripts() {
     let project = Project::new();
     let identity_with = |script: &str| {
@@ -139,8 +168,8 @@ fn the_hash_follows_the_compiler_and_its_scripts() {
 fn doctor_lists_everything() {
     let checks = builtin().doctor();
     let names = |kind| checks.iter().filter(|check| check.kind == kind).map(|check| &check.name).collect::<Vec<_>>();
-    assert_eq!(names(Kind::Stage), ["spirt", "spirt-0.2", "naga", "spirv-opt", "engine", "engine-faulty", "drjit"]);
-    assert_eq!(names(Kind::Device), ["interp", "lavapipe", "swiftshader"]);
+    assert!(names(Kind::Stage).into_iter().eq(builtin().stages().iter().map(|stage| &stage.name)));
+    assert!(names(Kind::Device).into_iter().eq(builtin().devices().iter().map(|device| &device.name)));
     assert_eq!(names(Kind::Tool), ["spirv-val"]);
     for check in &checks {
         assert_eq!(check.usable, check.version.is_some(), "{check:?}");

@@ -6,4 +6,5 @@ mod drivers;
 mod isolation;
 mod libraries;
 mod selection;
+mod stages;
 mod support;

@@ -5,8 +5,10 @@ mod features;
 mod session;
 
 use crate::format::{spirv_minor_version, spirv_words};
-use crate::{DeviceInfo, Dispatch, Outcome, os};
+use crate::{Buffer, DeviceInfo, Dispatch, Format, Outcome, os};
 use ash::vk;
+use diverge_kernel::BufferLayout;
+use diverge_kernel::spirv::{self, Extent};
 use serde_bytes::ByteBuf;
 use session::Session;
 use std::path::{Path, PathBuf};
@@ -62,6 +64,32 @@ impl Driver {
     }
 
     pub fn dispatch(&mut self, dispatch: &Dispatch) -> Outcome<Vec<ByteBuf>> {
+        self.in_session(dispatch, Session::run)
+    }
+
+    /// Creates the pipeline for a module and runs nothing, which a driver can do without its hardware.
+    pub fn compile(&mut self, module: &[u8]) -> Outcome<()> {
+        let layouts = match spirv::read(module, &|_, _| Extent::Elements(1)) {
+            Ok(lifted) => lifted.buffers,
+            Err(error) => return Outcome::Unsupported { reason: error.to_string() },
+        };
+        let bind = |BufferLayout { set, binding, is_uniform, .. }| Buffer {
+            set,
+            binding,
+            uniform: is_uniform,
+            bytes: Vec::new(),
+        };
+        let buffers = layouts.into_iter().map(bind).collect();
+        let dispatch =
+            Dispatch { module: module.into(), format: Format::Spirv, group_size: [1; 3], groups: [1; 3], buffers };
+        self.in_session(&dispatch, Session::compile_only)
+    }
+
+    fn in_session<T>(
+        &mut self,
+        dispatch: &Dispatch,
+        work: fn(&mut Session, &[u32], &Dispatch) -> Result<T, Outcome<T>>,
+    ) -> Outcome<T> {
         let Some(words) =
             spirv_words(&dispatch.module).filter(|words| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER))
         else {
@@ -74,7 +102,7 @@ impl Driver {
             Ok(session) => self.session.insert(session),
             Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: VK_{error:?}")),
         };
-        session.run(&words, dispatch).map_or_else(|failure| failure, Outcome::Done)
+        work(session, &words, dispatch).map_or_else(|failure| failure, Outcome::Done)
     }
 
     /// A driver may do anything with what it did not offer, so that must not reach it.

@@ -16,7 +16,6 @@ pub(super) struct Session {
     queue: vk::Queue,
     command_pool: vk::CommandPool,
     commands: vk::CommandBuffer,
-    fence: vk::Fence,
     memory_types: vk::PhysicalDeviceMemoryProperties,
     arena: Arena,
     bindings: Bindings,
@@ -59,6 +58,10 @@ fn place(buffers: &[Buffer]) -> Vec<Range<usize>> {
     buffers.iter().map(place_next).collect()
 }
 
+fn cannot_set_up<T>(error: vk::Result) -> Outcome<T> {
+    Outcome::interrupted(format!("cannot set up the Vulkan buffers: VK_{error:?}"))
+}
+
 impl Session {
     pub fn open(driver: &Driver) -> VkResult<Self> {
         let Driver { instance, physical, queue_family, api_version, .. } = driver;
@@ -76,7 +79,6 @@ impl Session {
                 queue: device.get_device_queue(*queue_family, 0),
                 command_pool,
                 commands: device.allocate_command_buffers(&commands)?[0],
-                fence: device.create_fence(&Default::default(), None)?,
                 memory_types: instance.get_physical_device_memory_properties(*physical),
                 arena: Arena::default(),
                 bindings: Bindings::default(),
@@ -85,13 +87,27 @@ impl Session {
         }
     }
 
+    fn prepare<T>(&mut self, words: &[u32], buffers: &[Buffer]) -> Result<vk::Pipeline, Outcome<T>> {
+        let slots: Vec<_> =
+            buffers.iter().map(|buffer| (buffer.set, buffer.binding, descriptor_type(buffer))).collect();
+        if self.bindings.slots.as_ref() != Some(&slots) {
+            self.replace_bindings(slots).map_err(cannot_set_up)?;
+        }
+        self.compile(words)
+            .map_err(|error| Outcome::rejected(format!("error: cannot create the pipeline: VK_{error:?}\n")))
+    }
+
+    pub fn compile_only<T>(&mut self, words: &[u32], dispatch: &Dispatch) -> Result<(), Outcome<T>> {
+        let pipeline = self.prepare(words, &dispatch.buffers)?;
+        // SAFETY: the pipeline is of this device, and has not been used.
+        unsafe { self.device.destroy_pipeline(pipeline, None) };
+        Ok(())
+    }
+
     pub fn run<T>(&mut self, words: &[u32], dispatch: &Dispatch) -> Result<Vec<ByteBuf>, Outcome<T>> {
         let places = place(&dispatch.buffers);
-        self.upload(&dispatch.buffers, &places)
-            .map_err(|error| Outcome::interrupted(format!("cannot set up the Vulkan buffers: VK_{error:?}")))?;
-        let pipeline = self
-            .compile(words)
-            .map_err(|error| Outcome::rejected(format!("error: cannot create the pipeline: VK_{error:?}\n")))?;
+        let pipeline = self.prepare(words, &dispatch.buffers)?;
+        self.upload(&dispatch.buffers, &places).map_err(cannot_set_up)?;
         self.execute(pipeline, dispatch.groups)
             .map_err(|error| Outcome::Crashed { log: format!("ERROR: the dispatch failed: VK_{error:?}\n") })?;
         let arena = self.arena_bytes();
@@ -113,12 +129,6 @@ impl Session {
         arena[..size].fill(0);
         for (buffer, place) in buffers.iter().zip(places) {
             arena[place.clone()][..buffer.bytes.len()].copy_from_slice(&buffer.bytes);
-        }
-
-        let slots: Vec<_> =
-            buffers.iter().map(|buffer| (buffer.set, buffer.binding, descriptor_type(buffer))).collect();
-        if self.bindings.slots.as_ref() != Some(&slots) {
-            self.replace_bindings(slots)?;
         }
         for (buffer, place) in buffers.iter().zip(places) {
             let range = vk::DescriptorBufferInfo {
@@ -228,7 +238,7 @@ impl Session {
             .src_access_mask(vk::AccessFlags::SHADER_WRITE)
             .dst_access_mask(vk::AccessFlags::HOST_READ);
         let (shader, host) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
-        // SAFETY: every object is of this device, and nothing is reset or destroyed before the fence has signalled.
+        // SAFETY: every object is of this device, and nothing is reset or destroyed before the queue is idle.
         unsafe {
             device.begin_command_buffer(commands, &begin)?;
             device.cmd_bind_pipeline(commands, compute, pipeline);
@@ -236,9 +246,13 @@ impl Session {
             device.cmd_dispatch(commands, x, y, z);
             device.cmd_pipeline_barrier(commands, shader, host, Default::default(), &[to_host], &[], &[]);
             device.end_command_buffer(commands)?;
-            device.queue_submit(self.queue, &[vk::SubmitInfo::default().command_buffers(&[commands])], self.fence)?;
-            device.wait_for_fences(&[self.fence], true, u64::MAX)?;
-            device.reset_fences(&[self.fence])?;
+            // A device with no GPU behind it has no fences, and must open all the same.
+            device.queue_submit(
+                self.queue,
+                &[vk::SubmitInfo::default().command_buffers(&[commands])],
+                vk::Fence::null(),
+            )?;
+            device.queue_wait_idle(self.queue)?;
             device.reset_command_pool(self.command_pool, Default::default())?;
             device.destroy_pipeline(pipeline, None);
         }
