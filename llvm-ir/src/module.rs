@@ -2,7 +2,7 @@
 
 use crate::Target;
 use crate::syntax::{Value, pointer_type, stored};
-use diverge_kernel::{Construct, GlobalId, Kind, Program, Space, Stmt};
+use diverge_kernel::{Construct, GlobalId, Kind, Program, Space, Stmt, Type};
 use std::collections::BTreeSet;
 
 pub struct Module<'p> {
@@ -10,6 +10,8 @@ pub struct Module<'p> {
     pub target: Target,
     /// For each function, the globals that it or its callees use.
     pub uses: Vec<BTreeSet<GlobalId>>,
+    /// The storage buffers that are arrays, and never used as a whole.
+    pub elementwise: BTreeSet<GlobalId>,
     structures: Vec<String>,
     globals: Vec<String>,
     declarations: Vec<String>,
@@ -22,6 +24,18 @@ fn intern(lines: &mut Vec<String>, line: String) -> usize {
         lines.push(line);
         lines.len() - 1
     })
+}
+
+fn elementwise(program: &Program) -> BTreeSet<GlobalId> {
+    let mut whole_uses = vec![0; program.globals.len()];
+    program.walk_exprs(&mut |expr| match (&expr.kind, expr.args.first().map(|base| &base.kind)) {
+        (Kind::Global(global), _) => whole_uses[global.0] += 1,
+        (Kind::Member(_) | Kind::Index, Some(Kind::Global(global))) => whole_uses[global.0] -= 1,
+        _ => {}
+    });
+    let arrays =
+        program.buffers().filter(|(_, global)| global.space == Space::Storage && matches!(global.ty, Type::Array(..)));
+    arrays.map(|(id, _)| id).filter(|id| whole_uses[id.0] == 0).collect()
 }
 
 impl<'p> Module<'p> {
@@ -42,7 +56,7 @@ impl<'p> Module<'p> {
             uses.push(used);
         }
         let [structures, globals, declarations, metadata] = Default::default();
-        Module { program, target, uses, structures, globals, declarations, metadata }
+        Module { program, target, uses, elementwise: elementwise(program), structures, globals, declarations, metadata }
     }
 
     pub fn spells(&self, spelling: Construct) -> bool {

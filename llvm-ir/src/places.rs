@@ -4,7 +4,7 @@ use crate::Target;
 use crate::function::Printer;
 use crate::layout::alignment;
 use crate::syntax::{Value, list, pointer_type, stored};
-use diverge_kernel::{Construct, Expr, GlobalId, Kind, Length, Scalar, Space, Type};
+use diverge_kernel::{Construct, Expr, GlobalId, Kind, Scalar, Space, Type};
 
 impl Printer<'_, '_> {
     /// The memory that holds a place, unless it is a promoted variable.
@@ -32,8 +32,7 @@ impl Printer<'_, '_> {
             Kind::Global(global)
                 if self.module.target == Target::Spirv && self.memory_of(from).is_some_and(Space::is_buffer) =>
             {
-                let is_elementwise = self.module.program.globals[global.0].length == Length::Runtime;
-                let element = steps.pop_if(|_| is_elementwise);
+                let element = steps.pop_if(|_| self.module.elementwise.contains(&global));
                 let position = element.map_or(Value::i32(0), |step| self.position(step));
                 from = element.unwrap_or(from);
                 self.resource(global, position)
@@ -45,21 +44,21 @@ impl Printer<'_, '_> {
         while let Some(step) = steps.pop() {
             indices.push(self.position(step));
             if steps.is_empty() || self.module.spells(Construct::SplitChains) {
-                let (indexed, indices) = (self.module.ty(&stored(&from.ty)), list(indices.drain(..)));
-                address =
-                    self.raw(&address.ty, format!("getelementptr inbounds {indexed}, {address}, i32 0, {indices}"));
+                address = self.offset(&address, &from.ty, &std::mem::take(&mut indices));
                 from = step;
             }
         }
         address
     }
 
-    /// The address of an element of a SPIR-V buffer with no fixed length, or of any other buffer's one member.
+    /// The address of an element of a SPIR-V buffer that is used element by element, or of any other buffer's one member.
     fn resource(&mut self, id: GlobalId, position: Value) -> Value {
         let (program, global) = (self.module.program, &self.module.program.globals[id.0]);
-        let contents = match (&global.ty, global.length) {
-            (Type::Array(element, _), Length::Runtime) => format!("[0 x {}]", self.module.ty(element)),
-            (ty, _) => self.module.ty(&Type::Struct([ty.clone()].into())),
+        let contents = match &global.ty {
+            Type::Array(element, _) if self.module.elementwise.contains(&id) => {
+                format!("[0 x {}]", self.module.ty(element))
+            }
+            ty => self.module.ty(&Type::Struct([ty.clone()].into())),
         };
         let (storage_class, is_writable) = if global.space == Space::Uniform { (2, 0) } else { (12, 1) };
         let ty = format!("target(\"spirv.VulkanBuffer\", {contents}, {storage_class}, {is_writable})");
@@ -73,13 +72,40 @@ impl Printer<'_, '_> {
         self.raw(&pointer, format!("call {pointer} @llvm.spv.resource.getpointer({handle}, {position})"))
     }
 
+    /// Whether a value moves member by member. Clang moves no whole aggregate, and SPIR-V's back end expects none.
+    fn is_split(&self, ty: &Type) -> bool {
+        self.module.target == Target::Spirv && ty.as_numeric().is_none() && !self.module.spells(Construct::CopyMemory)
+    }
+
+    fn offset(&mut self, address: &Value, ty: &Type, indices: &[Value]) -> Value {
+        let indexed = self.module.ty(&stored(ty));
+        self.raw(&address.ty, format!("getelementptr inbounds {indexed}, {address}, i32 0, {}", list(indices)))
+    }
+
     pub fn load(&mut self, address: &Value, ty: &Type) -> Value {
+        if self.is_split(ty) {
+            let member = |(index, member): (u32, Type)| {
+                let address = self.offset(address, ty, &[Value::i32(index)]);
+                self.load(&address, &member)
+            };
+            let members = (0..).zip(ty.members()).map(member).collect();
+            return self.assemble(ty, members);
+        }
         let spelled = self.module.ty(&stored(ty));
         let held = self.raw(&spelled, format!("load {spelled}, {address}, align {}", alignment(ty)));
         self.unpacked(held, ty)
     }
 
     pub fn store(&mut self, address: &Value, ty: &Type, value: Value) {
+        if self.is_split(ty) {
+            for (index, member) in (0u32..).zip(ty.members()) {
+                let position = Value::i32(index);
+                let (part, address) =
+                    (self.extract(ty, &value, &position, &member), self.offset(address, ty, &[position]));
+                self.store(&address, &member, part);
+            }
+            return;
+        }
         let held = self.packed(value, ty);
         self.lines.push(format!("store {held}, {address}, align {}", alignment(ty)));
     }

@@ -66,7 +66,7 @@ impl Printer<'_, '_> {
         if is_bool(ty) { self.cast("trunc", &held, ty) } else { held }
     }
 
-    fn extract(&mut self, container: &Type, whole: &Value, position: &Value, ty: &Type) -> Value {
+    pub fn extract(&mut self, container: &Type, whole: &Value, position: &Value, ty: &Type) -> Value {
         if let Type::Vector(..) = container {
             return self.emit(ty, format!("extractelement {whole}, {position}"));
         }
