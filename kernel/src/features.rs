@@ -28,6 +28,9 @@ named_enum! {
         EmptyStruct = "empty-struct",
         Storage8 = "storage8",
         Storage16 = "storage16",
+        Storage64 = "storage64",
+        /// A buffer holds a vector of three, which every layout treats differently.
+        StorageVec3 = "storage-vec3",
 
         Variable = "variable",
         Private = "private",
@@ -275,11 +278,24 @@ impl Features {
         found
     }
 
+    /// What it takes to hold a type in a buffer, besides the type.
+    pub fn of_stored(ty: &Type) -> Features {
+        let mut found = Features::NONE;
+        ty.any(&mut |part| {
+            let bits = part.scalar().map(Scalar::bits);
+            found.insert_if(Construct::Storage8, bits == Some(8));
+            found.insert_if(Construct::Storage16, bits == Some(16));
+            found.insert_if(Construct::Storage64, bits == Some(64));
+            found.insert_if(Construct::StorageVec3, matches!(part, Type::Vector(_, 3)));
+            false
+        });
+        found
+    }
+
     pub fn of_global(global: &Global) -> Features {
         let mut found = Features::of_type(&global.ty);
         if global.space.is_buffer() {
-            found.insert_if(Construct::Storage8, found.has(Construct::Int8));
-            found.insert_if(Construct::Storage16, found.has(Construct::Int16) || found.has(Construct::Float16));
+            found |= Features::of_stored(&global.ty);
         }
         found.insert_if(Construct::Private, global.space == Space::Private);
         found.insert_if(Construct::Table, global.space == Space::Constant);

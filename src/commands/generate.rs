@@ -6,6 +6,22 @@ use anyhow::Context;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// `llvm` is short for `llvm-amdgpu`.
+const FORMS: [&str; 12] = [
+    "program",
+    "spirv",
+    "spvasm",
+    "hlsl",
+    "glsl",
+    "wgsl",
+    "cuda",
+    "llvm",
+    "llvm-spirv",
+    "llvm-amdgpu",
+    "llvm-nvptx",
+    "drjit",
+];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The kind of program
@@ -15,7 +31,7 @@ pub struct Arguments {
     #[arg(long)]
     seed: Option<u64>,
     /// The form to write it in
-    #[arg(long, default_value = "program", ignore_case = true, value_parser = ["program", "spirv", "spvasm", "drjit"])]
+    #[arg(long, default_value = "program", ignore_case = true, value_parser = FORMS)]
     emit: String,
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -27,7 +43,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (family, format) = (families::named(&arguments.kind)?, arguments.emit.to_ascii_lowercase());
     let pipelines = if arguments.targets.names.is_empty() { Vec::new() } else { arguments.targets.load()?.1 };
-    let lacking: Vec<String> = pipelines.iter().flat_map(|pipeline| family.lacking(pipeline)).collect();
+    let format = if format == "llvm" { "llvm-amdgpu".into() } else { format };
+    let of_targets = pipelines.iter().flat_map(|pipeline| family.lacking(pipeline));
+    let lacking: Vec<String> = of_targets.chain(families::kernel::unprintable(&format)).collect();
     let seed = arguments.seed.unwrap_or_else(|| {
         let seed = fastrand::u64(..1 << 32);
         eprintln!("seed {seed}");

@@ -5,6 +5,7 @@ use crate::families::{self, Family, kernel};
 use crate::foreign::{self, Inputs};
 use crate::oracle::{Lab, Route, Verdict};
 use anyhow::{Context, bail, ensure};
+use diverge_targets::{Format, Pipeline};
 use diverge_triage::finding::ComparedValue;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -55,7 +56,8 @@ impl Column {
 
 type Test = Box<dyn Fn(&Route, &mut Lab) -> Verdict>;
 
-fn load(path: &Path, inputs: Option<&Path>) -> anyhow::Result<(&'static dyn Family, Test)> {
+/// The file's family, its format unless it can be printed in any, and the way to test it.
+fn load(path: &Path, inputs: Option<&Path>) -> anyhow::Result<(&'static dyn Family, Option<Format>, Test)> {
     ensure!(path.metadata()?.len() <= MOST_FILE_BYTES, "it is larger than {} MiB", MOST_FILE_BYTES >> 20);
     let bytes = std::fs::read(path)?;
     if !bytes.starts_with(&SPIRV_MAGIC) {
@@ -63,14 +65,14 @@ fn load(path: &Path, inputs: Option<&Path>) -> anyhow::Result<(&'static dyn Fami
         let is_assembly = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm"));
         ensure!(!is_assembly, "it is SPIR-V assembly: assemble it with spirv-as, or run the .program file beside it");
         let case = families::parse(&bytes)?;
-        return Ok((case.family(), Box::new(move |route, lab| case.test(route, lab))));
+        return Ok((case.family(), None, Box::new(move |route, lab| case.test(route, lab))));
     }
     let inputs = inputs.map(Inputs::load).transpose()?.unwrap_or_default();
     let shader = foreign::judge(&bytes, &inputs)?;
     if let [name, ..] = inputs.unused(&shader)[..] {
         bail!("the inputs name a buffer {name:?}, which the shader does not use");
     }
-    Ok((&kernel::SHADERS, Box::new(move |route, lab| shader.test(route, lab))))
+    Ok((&kernel::SHADERS, Some(Format::Spirv), Box::new(move |route, lab| shader.test(route, lab))))
 }
 
 /// A row for each value, those that differ somewhere first, with a column for each pipeline that gave values.
@@ -103,13 +105,14 @@ fn values_table(columns: &[Column]) -> String {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (family, test) = load(&arguments.file, arguments.inputs.as_deref())
+    let (family, format, test) = load(&arguments.file, arguments.inputs.as_deref())
         .with_context(|| format!("cannot run {:?}", arguments.file))?;
     let (catalog, pipelines) = arguments.targets.load()?;
     let mut lab = Lab::new(&catalog, cancel_on_signals()?, None);
     lab.lists_values = true;
-    let routes =
-        pipelines.iter().filter(|pipeline| family.suits(pipeline)).map(|pipeline| Route::new(pipeline, arguments.seed));
+    let takes_it =
+        |pipeline: &&Pipeline| family.suits(pipeline) && format.is_none_or(|format| pipeline.input() == format);
+    let routes = pipelines.iter().filter(takes_it).map(|pipeline| Route::new(pipeline, arguments.seed));
     let columns: Vec<Column> = routes.map(|route| Column::new(&route, test(&route, &mut lab))).collect();
     ensure!(!columns.is_empty(), "none of the selected pipelines takes programs of kind `{}`", family.name());
     if arguments.json {

@@ -3,7 +3,7 @@
 use super::Suspect;
 use crate::families::Case;
 use crate::oracle::{Lab, Route, Status, Verdict};
-use diverge_targets::{Catalog, DeviceStep, Stage, Step};
+use diverge_targets::{Catalog, DeviceStep, Format, Stage, Step};
 use diverge_triage::Kind;
 use diverge_triage::finding::Condition;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ impl Suspect {
         // The other levels of a planted fault are other faults, and its switches are the sound engine's.
         let is_planted = own.iter().any(|word| word.starts_with("fault="));
         let owner = catalog.stage(SOUND_ENGINE).filter(|_| is_planted).unwrap_or(&step.stage);
-        for level in owner.levels.iter().filter(|level| **level != step.level) {
+        for level in owner.levels.iter().filter(|level| **level != step.level && !level.named_only) {
             let other = Step { stage: owner.clone(), level: level.clone() };
             match &other.flags(0)[..] {
                 [word] if own.contains(word) => {}
@@ -119,7 +119,11 @@ impl Suspect {
         });
         // The cross-check has shown a wrong result to the other drivers already.
         let others = catalog.devices().iter().filter(|device| {
-            let is_other = device.name != step.device.name && !device.is_interpreter() && !device.named_only;
+            let format = self.route.pipeline.steps.last().and_then(|step| step.stage.output).unwrap_or(Format::Spirv);
+            let is_other = device.name != step.device.name
+                && !device.is_interpreter()
+                && !device.named_only
+                && device.takes(format);
             self.failure.kind != Kind::WrongResult && is_other && device.info().is_ok_and(|info| !info.hardware)
         });
         let others = others.map(|device| {

@@ -4,7 +4,7 @@ use super::Suspect;
 use crate::families::{self, Case, Reproducer};
 use crate::oracle::{Failure, Lab, Route, Status};
 use anyhow::Context;
-use diverge_targets::{Catalog, Validator};
+use diverge_targets::{Catalog, Format, Validator};
 use diverge_triage::finding::{Compiler, Condition};
 use diverge_triage::{Attachment, Contents, Finding, Kind, StoredFinding, render};
 use std::sync::Arc;
@@ -92,7 +92,12 @@ impl Suspect {
             return Some(render::pytest(finding, source));
         }
         // A later stage fails on what the earlier ones made, which we do not keep.
-        let step = self.route.pipeline.steps.first().filter(|_| self.failure.position == 0)?;
+        let step = self
+            .route
+            .pipeline
+            .steps
+            .first()
+            .filter(|step| self.failure.position == 0 && step.stage.input == Format::Spirv)?;
         let module = self.case.emit("spirv")?;
         render::crate_test(finding, &module, &Validator::flags(&module, &step.stage.validate))
     }

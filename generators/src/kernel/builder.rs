@@ -198,7 +198,17 @@ impl<'a, 'b> Builder<'a, 'b> {
         if self.is_storable(&value.ty) {
             return Some(value);
         }
-        let widened = edit::storable(value.clone());
+        // What is too wide for a buffer is stored in two parts.
+        if let Type::Scalar(scalar) = value.ty
+            && scalar.bits() == 64
+        {
+            if scalar.is_integer() {
+                self.observe(Expr::op(Op::Shr, [value.clone(), Expr::u32(32)]).cast(Op::Convert, Type::U32));
+            }
+            let half = if scalar.is_integer() { Scalar::U32 } else { Scalar::F32 };
+            return self.features.contains(Features::of_scalar(half)).then(|| value.cast(Op::Convert, half.into()));
+        }
+        let widened = edit::storable(value.clone()).filter(|widened| self.is_storable(&widened.ty));
         if widened.is_none() {
             (0..value.ty.member_count()).for_each(|member| self.observe(value.clone().member(member)));
         }

@@ -11,6 +11,7 @@ fn percent(feature: Feature, of_operations: u32) -> u32 {
         Feature::Op(..) => of_operations,
         Feature::Construct(Graph) => 0,
         Feature::Construct(Variable | Branch | DynamicIndex | Composite | Barrier | Float64Math) => 90,
+        Feature::Construct(Storage64 | StorageVec3) => 75,
         Feature::Construct(Signed | Loop | Call | Vector | Float32) => 70,
         Feature::Construct(Int8 | Int16 | Float16 | Float64 | EmptyStruct | DebugLines) => 12,
         Feature::Construct(Int64 | Workgroup | Subgroup | Atomic | SpecConstant | RowMajor | GridIds | CopyMemory) => {

@@ -116,12 +116,8 @@ impl Builder<'_, '_> {
 
     /// Whether a buffer may hold this type.
     pub fn is_storable(&self, ty: &Type) -> bool {
-        !ty.any(&mut |part| match part.scalar().map(Scalar::bits) {
-            Some(1) => true,
-            Some(8) => !self.has(Construct::Storage8),
-            Some(16) => !self.has(Construct::Storage16),
-            _ => part.leaf_count() == 0,
-        })
+        self.features.contains(Features::of_stored(ty))
+            && !ty.any(&mut |part| part.scalar() == Some(Scalar::Bool) || part.leaf_count() == 0)
     }
 
     /// A struct that a buffer may hold, with an integer first.

@@ -177,6 +177,26 @@ impl Expr {
         if self.ty == ty { self } else { Expr { ty, kind: Kind::Op(op), args: vec![self] } }
     }
 
+    /// A value made of the next leaves.
+    pub fn from_leaves(ty: &Type, leaves: &mut dyn Iterator<Item = Expr>) -> Expr {
+        if let Type::Scalar(_) = ty {
+            return leaves.next().expect("there is an expression for each leaf");
+        }
+        Expr {
+            ty: ty.clone(),
+            kind: Kind::Construct,
+            args: ty.members().map(|part| Expr::from_leaves(&part, leaves)).collect(),
+        }
+    }
+
+    /// An expression for each leaf, each of which repeats this one.
+    pub fn into_leaves(self) -> Vec<Expr> {
+        match self.ty {
+            Type::Scalar(_) => vec![self],
+            _ => (0..self.ty.member_count()).flat_map(|member| self.clone().member(member).into_leaves()).collect(),
+        }
+    }
+
     pub fn as_literal(&self) -> Option<&[u64]> {
         if let Kind::Literal(leaves) = &self.kind { Some(leaves) } else { None }
     }

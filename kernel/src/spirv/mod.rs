@@ -8,5 +8,5 @@ mod words;
 
 pub use assembly::disassemble;
 pub use print::{Printed, print};
-pub use read::{Extent, Lifted, ReadError, read};
+pub use read::{Extent, Lifted, ReadError, has_texel_buffers, read};
 pub use words::instruction_count;

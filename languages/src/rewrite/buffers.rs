@@ -1,6 +1,6 @@
 //! The kind of resource that each buffer becomes, and where its values lie.
 
-use super::editor::{Editor, assemble, convert, each_stmt};
+use super::editor::{Editor, convert, each_stmt};
 use super::numbers::reinterpret;
 use crate::Language;
 use crate::layout::{Packing, suits_wgsl_uniform};
@@ -216,6 +216,6 @@ impl Words {
         let ty = expr.ty.clone();
         let places = self.places(editor, expr.take()).into_iter().zip(ty.leaves());
         let mut parts: Vec<Expr> = places.map(|(place, scalar)| reinterpret(place, scalar)).collect();
-        *expr = if parts[0].ty == ty { parts.remove(0) } else { assemble(&ty, &mut parts.into_iter()) };
+        *expr = if parts[0].ty == ty { parts.remove(0) } else { Expr::from_leaves(&ty, &mut parts.into_iter()) };
     }
 }

@@ -1,6 +1,6 @@
 //! Vectors, arrays and structs that are put together in ways that no language has an expression for.
 
-use super::editor::{Editor, assemble, each_expr, each_stmt};
+use super::editor::{Editor, each_expr, each_stmt};
 use crate::Language;
 use diverge_kernel::{Construct, Expr, Kind, Program, Space, Stmt, Type};
 
@@ -39,7 +39,7 @@ pub(super) fn spell_updates(program: &mut Program, language: Language) {
         }
         (Kind::Swizzle(picks), vectors) if vectors.len() == 2 || language == Language::Cuda => {
             let leaves: Vec<Expr> = vectors.iter_mut().flat_map(|vector| editor.leaves(vector.take())).collect();
-            *expr = assemble(&expr.ty, &mut picks.iter().map(|&pick| leaves[usize::from(pick)].clone()));
+            *expr = Expr::from_leaves(&expr.ty, &mut picks.iter().map(|&pick| leaves[usize::from(pick)].clone()));
         }
         (Kind::Construct, parts) if language == Language::Cuda && parts.len() < expr.ty.member_count() as usize => {
             let leaves: Vec<Expr> = parts.iter_mut().flat_map(|part| editor.leaves(part.take())).collect();

@@ -97,10 +97,7 @@ impl Editor<'_> {
                 .map(|(scalar, &bits)| Expr::splat(scalar.into(), bits))
                 .collect(),
             Kind::Construct => value.args.into_iter().flat_map(|part| self.leaves(part)).collect(),
-            _ => {
-                let whole = self.shared(value);
-                (0..whole.ty.member_count()).flat_map(|member| self.leaves(whole.clone().member(member))).collect()
-            }
+            _ => self.shared(value).into_leaves(),
         }
     }
 
@@ -113,19 +110,7 @@ impl Editor<'_> {
             kind: kind.clone(),
             args: operands.iter_mut().flat_map(Iterator::next).collect(),
         };
-        assemble(&ty, &mut ty.leaves().into_iter().map(component))
-    }
-}
-
-/// A value made of the next leaves.
-pub(super) fn assemble(ty: &Type, leaves: &mut dyn Iterator<Item = Expr>) -> Expr {
-    match ty {
-        Type::Scalar(_) => leaves.next().expect("there is an expression for each leaf"),
-        _ => Expr {
-            ty: ty.clone(),
-            kind: Kind::Construct,
-            args: ty.members().map(|part| assemble(&part, leaves)).collect(),
-        },
+        Expr::from_leaves(&ty, &mut ty.leaves().into_iter().map(component))
     }
 }
 

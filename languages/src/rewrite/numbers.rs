@@ -1,6 +1,6 @@
 //! Operations that a language lacks, types differently or leaves undefined.
 
-use super::editor::{Editor, assemble, convert, each_expr};
+use super::editor::{Editor, convert, each_expr};
 use crate::{Language, operations};
 use diverge_kernel::{Class, Construct, Expr, Kind, Op, Program, Scalar, Shape, Type, interp};
 
@@ -101,7 +101,7 @@ fn regroup(editor: &mut Editor, value: Expr, to: Scalar) -> Expr {
             }));
         }
     }
-    assemble(&Type::numeric(to, count * from.bits() / to.bits()), &mut results.into_iter())
+    Expr::from_leaves(&Type::numeric(to, count * from.bits() / to.bits()), &mut results.into_iter())
 }
 
 pub(super) fn expand_missing_operations(program: &mut Program, language: Language) {
@@ -125,7 +125,7 @@ fn expand(editor: &mut Editor, expr: &mut Expr, language: Language, has_vector_l
     if !is_named && expr.args[0].ty.scalar().is_some_and(|scalar| op.has_formula(scalar)) {
         let operands = expr.args.drain(..).map(|arg| (arg.ty.clone(), editor.leaves(arg))).collect();
         let leaves = op.expand(operands, &mut |twice| editor.shared(twice)).expect("it has a formula");
-        *expr = assemble(&expr.ty, &mut leaves.into_iter());
+        *expr = Expr::from_leaves(&expr.ty, &mut leaves.into_iter());
     } else if is_vector && is_scalar_only {
         *expr = editor.componentwise(expr.take());
         expr.args.iter_mut().for_each(|component| expand(editor, component, language, has_vector_logic));

@@ -1,15 +1,51 @@
-//! Second opinions on a failure, from `spirv-val` and from drivers that run on the CPU.
+//! Second opinions on a failure, from `spirv-val`, other compilers of the language and drivers that run on the CPU.
 
 use super::compare::UNDEFINED;
 use super::shader::Shader;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};
-use diverge_targets::{DeviceStep, Outcome};
+use diverge_targets::{DeviceStep, Format, Outcome};
 use diverge_triage::Kind;
 use diverge_triage::finding::Condition;
 
 pub(super) fn run(shader: &Shader, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
+    let mut conditions = ask_other_compilers(shader, failure, lab)?;
+    conditions.extend(ask_drivers(shader, route, failure, lab)?);
+    Ok(conditions)
+}
+
+/// Our own source is in doubt when several compilers all get it wrong.
+fn ask_other_compilers(shader: &Shader, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
+    if shader.format == Format::Spirv || failure.position > 0 || lab.is_in_process {
+        return Ok(Vec::new());
+    }
+    let (mut conditions, mut asked) = (Vec::new(), vec![failure.stage.clone()]);
+    for way in lab.catalog.completions(shader.format) {
+        let Some(name) = way.steps.first().map(|step| &step.stage.name).filter(|name| !asked.contains(name)) else {
+            continue;
+        };
+        asked.push(name.clone());
+        let outcome = match shader.test(&Route::new(&way, 0), lab) {
+            Verdict::Agreed(_) => Status::Fixed,
+            Verdict::Failed(other) if other.kind == failure.kind => Status::Failing,
+            _ => continue,
+        };
+        conditions.push(Condition { change: format!("run it on {name}"), outcome });
+    }
+    // Stages whose names start alike share a front end, and with it its bugs.
+    let maker = |name: &str| name.trim_start_matches("run it on ").split('-').next().map(String::from);
+    let independent = conditions.iter().filter(|condition| maker(&condition.change) != maker(&failure.stage)).count();
+    if failure.kind == Kind::WrongResult
+        && independent > 0
+        && conditions.iter().all(|condition| condition.outcome == Status::Failing)
+    {
+        return Err("every other compiler of the language disagrees with the interpreter too".into());
+    }
+    Ok(conditions)
+}
+
+fn ask_drivers(shader: &Shader, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
     if let Some(Outcome::Rejected { log, .. }) =
-        (!shader.is_unstructured).then(|| lab.validate(&shader.module, &[])).flatten()
+        (shader.format == Format::Spirv && !shader.is_unstructured).then(|| lab.validate(&shader.module, &[])).flatten()
     {
         return Err(format!("spirv-val refuses our own input: {}", log.trim()));
     }
@@ -20,21 +56,33 @@ pub(super) fn run(shader: &Shader, route: &Route, failure: &Failure, lab: &mut L
     if failure.kind != Kind::WrongResult || !is_plainly_wrong || !is_structured || lab.is_in_process {
         return Ok(Vec::new());
     }
-    let mut module = shader.module.clone();
+    let (mut shader, mut module, mut format) = (shader.clone(), shader.module.clone(), Some(shader.format));
     for (step, flags) in route.pipeline.steps.iter().zip(&route.flags).take(failure.position + 1) {
         let Outcome::Done(output) = lab.compile(&step.stage, flags, &module) else { return Ok(Vec::new()) };
-        module = output;
+        (module, format) = (output, step.stage.output);
+        if step.stage.input == Format::Hlsl {
+            shader = shader.laid_out_as_in(&module).unwrap_or(shader);
+        }
+    }
+    if format != Some(Format::Spirv) {
+        return Ok(Vec::new());
     }
     let blames_driver = failure.position == route.pipeline.steps.len();
     let mut conditions = Vec::new();
     for device in lab.catalog.devices() {
         let runs_on_cpu = || device.info().is_ok_and(|info| !info.hardware);
-        if device.is_interpreter() || device.named_only || device.name == failure.stage || !runs_on_cpu() {
+        if device.is_interpreter()
+            || device.named_only
+            || device.name == failure.stage
+            || !device.takes(Format::Spirv)
+            || !runs_on_cpu()
+        {
             continue;
         }
         let outcome = match shader.run_on(
             &DeviceStep { device: device.clone(), level: device.levels[0].clone() },
             &module,
+            Format::Spirv,
             0,
             lab,
         ) {

@@ -1,8 +1,10 @@
 //! Kernels as cases: structured shaders and block graphs.
 
+mod blame;
 mod chain;
 mod compare;
 mod cross_check;
+mod printing;
 mod reproducer;
 mod shader;
 
@@ -16,6 +18,7 @@ use diverge_kernel::interp::{self, Stop};
 use diverge_kernel::{Class, Construct, Feature, Features, Op, Program, spirv, text};
 use diverge_targets::{Format, Pipeline};
 use diverge_triage::finding::Condition;
+use printing::Printer;
 use std::sync::Arc;
 
 /// The interpreter steps that a program from a file may take. One that needs more counts as endless.
@@ -33,14 +36,26 @@ fn named(names: &[String]) -> Features {
     names.iter().filter_map(|name| Features::named(name)).fold(Features::NONE, |all, more| all | more)
 }
 
+fn format_named(name: &str) -> Option<Format> {
+    serde_json::from_value(name.into()).ok()
+}
+
+/// The features that the format with this name has no way to say.
+pub fn unprintable(format: &str) -> Vec<String> {
+    let lacks = format_named(format).and_then(Printer::of).map_or(Features::NONE, Printer::lacks);
+    (lacks - Features::from_iter([Construct::Graph])).names()
+}
+
 impl Family for Kernels {
     fn name(&self) -> &'static str {
         self.name
     }
 
     fn suits(&self, pipeline: &Pipeline) -> bool {
-        let takes_spirv = pipeline.steps.first().is_none_or(|step| step.stage.input == Format::Spirv);
-        takes_spirv && (!self.is_unstructured || pipeline.takes_unstructured())
+        match Printer::of(pipeline.input()) {
+            Some(Printer::Spirv) => !self.is_unstructured || pipeline.takes_unstructured(),
+            printer => printer.is_some_and(|printer| !self.is_unstructured || printer.has_graphs()),
+        }
     }
 
     fn has_feature(&self, name: &str) -> bool {
@@ -56,6 +71,14 @@ impl Family for Kernels {
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {
         let mut lacking: Vec<String> = pipeline.lacks().map(Into::into).collect();
+        lacking.extend(unprintable(&pipeline.input().to_string()));
+        let last_format = pipeline.steps.last().map_or(Some(pipeline.input()), |step| step.stage.output);
+        if pipeline.input() == Format::Hlsl
+            && last_format == Some(Format::Spirv)
+            && pipeline.device.as_ref().is_some_and(|step| !step.device.is_interpreter())
+        {
+            lacking.push(Construct::TypedBuffers.to_string());
+        }
         if let Some(device) =
             pipeline.device.as_ref().and_then(|step| step.device.info().ok()).map(|info| &info.features)
         {
@@ -123,14 +146,16 @@ impl Case for Kernel {
 
     fn emit(&self, format: &str) -> Option<Vec<u8>> {
         match format {
-            "spirv" => Some(self.shader.module.clone()),
             "spvasm" => spirv::disassemble(&self.shader.module).ok().map(String::into_bytes),
-            _ => None,
+            _ => Some(self.print(format_named(format)?).ok()?.module),
         }
     }
 
     fn test(&self, route: &Route, lab: &mut Lab) -> Verdict {
-        self.shader.test(route, lab)
+        match route.pipeline.input() {
+            Format::Spirv => self.shader.test(route, lab),
+            format => self.print(format).map_or_else(Verdict::Skipped, |shader| shader.test(route, lab)),
+        }
     }
 
     fn shrink(&self, failure: &Failure, still_fails: StillFails) -> Arc<dyn Case> {
@@ -162,7 +187,7 @@ impl Case for Kernel {
     }
 
     fn cross_check(&self, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
-        cross_check::run(&self.shader, route, failure, lab)
+        cross_check::run(&self.print(route.pipeline.input())?, route, failure, lab)
     }
 
     fn reproducer(&self, route: &Route, failure: &Failure, lab: &Lab) -> Reproducer {

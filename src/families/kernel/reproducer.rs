@@ -1,55 +1,80 @@
-//! A kernel's failure as its compiler's maintainer sees it: assembly, a binary and the commands.
+//! A kernel's failure as its compiler's maintainer sees it: its source, or assembly and a binary, and the commands.
 
-use super::Kernel;
+use super::printing::Printer;
+use super::{Kernel, Shader};
 use crate::families::Reproducer;
 use crate::oracle::{Failure, Lab, Route};
 use diverge_kernel::{Body, Program, Stmt, Type, spirv};
-use diverge_targets::Validator;
+use diverge_targets::{Format, Step, Validator};
 use diverge_triage::finding::{Edge, Graph};
 use diverge_triage::{Attachment, Kind};
 
-const BINARY: &str = "repro.spv";
 /// Longer inputs are left to the stored program.
 const MOST_SHOWN_INPUTS: usize = 64;
 
+fn input_file(format: Format) -> String {
+    format!("repro.{}", format.extension())
+}
+
 pub(super) fn build(kernel: &Kernel, route: &Route, failure: &Failure, lab: &Lab) -> Reproducer {
-    let module = &kernel.shader.module;
-    let inputs = if failure.kind == Kind::WrongResult { inputs(kernel) } else { String::new() };
-    let assembly = spirv::disassemble(module).unwrap_or_else(|error| format!("; {error}\n"));
-    Reproducer {
-        source: Attachment::new("repro.spvasm", inputs + &assembly),
-        extra: vec![Attachment::new(BINARY, module.clone())],
-        commands: route.spirv_commands(module, failure, lab).unwrap_or_default(),
-        graph: graph(&kernel.program),
-    }
+    // A case that is found to fail has been printed for its route.
+    let shader = kernel.print(route.pipeline.input()).unwrap_or_else(|_| kernel.shader.clone());
+    let comment = Printer::of(shader.format).map_or(";", Printer::comment);
+    let inputs = if failure.kind == Kind::WrongResult { inputs(&shader, comment) } else { String::new() };
+    let commands = route.spirv_commands(&shader.module, failure, lab).unwrap_or_default();
+    let (source, extra) = if shader.format == Format::Spirv {
+        let assembly = spirv::disassemble(&shader.module).unwrap_or_else(|error| format!("; {error}\n"));
+        (
+            Attachment::new("repro.spvasm", inputs + &assembly),
+            vec![Attachment::new(input_file(shader.format), shader.module)],
+        )
+    } else {
+        (Attachment::new(input_file(shader.format), [shader.module, inputs.into_bytes()].concat()), Vec::new())
+    };
+    Reproducer { source, extra, commands, graph: graph(&kernel.program) }
 }
 
 /// The dispatch and the buffers' first contents, as comments.
-fn inputs(kernel: &Kernel) -> String {
-    let [x, y, z] = kernel.shader.workgroup_count;
-    let mut text = format!("; Dispatch {x} x {y} x {z} workgroups.\n");
-    for buffer in &kernel.shader.buffers {
+fn inputs(shader: &Shader, comment: &str) -> String {
+    let [x, y, z] = shader.workgroup_count;
+    let mut text = format!("{comment} Dispatch {x} x {y} x {z} workgroups");
+    if matches!(shader.format, Format::Cuda | Format::LlvmNvptx) {
+        let [x, y, z] = shader.workgroup_size;
+        text += &format!(" of {x} x {y} x {z}");
+    }
+    text += ".\n";
+    for buffer in &shader.buffers {
         let values = buffer.layout.leaves.iter().zip(buffer.layout.read(&buffer.input)).take(MOST_SHOWN_INPUTS);
         let values: Vec<String> = values.map(|((_, scalar), bits)| scalar.show(bits.unwrap_or(0))).collect();
         let more = if buffer.layout.leaves.len() > values.len() { " ..." } else { "" };
-        text += &format!("; Binding {} starts as: {}{more}\n", buffer.layout.binding, values.join(" "));
+        text += &format!("{comment} Binding {} starts as: {}{more}\n", buffer.layout.binding, values.join(" "));
     }
     text
 }
 
 impl Route {
-    /// The commands that take `repro.spv`, which holds `module`, as far as the failure.
+    /// The commands that take the reproducer, which holds `module`, as far as the failure.
     pub fn spirv_commands(&self, module: &[u8], failure: &Failure, lab: &Lab) -> Option<Vec<Vec<String>>> {
-        let steps = self.pipeline.steps.get(..=failure.position)?;
-        let file = |position: usize| if position == 0 { BINARY.into() } else { format!("step{position}.spv") };
-        let command = |(position, step): (usize, &diverge_targets::Step)| {
-            step.stage.command_line(&self.flags[position], &file(position), &file(position + 1))
+        let (steps, blamed) = (&self.pipeline.steps, self.pipeline.steps.get(failure.position)?);
+        // Output that is not SPIR-V shows its fault only in a later stage.
+        let shows = |step: &Step| {
+            matches!(failure.kind, Kind::Crash | Kind::Hang | Kind::Rejected)
+                || step.stage.output == Some(Format::Spirv)
         };
-        let mut commands: Vec<Vec<String>> = steps.iter().enumerate().map(command).collect::<Option<_>>()?;
-        if failure.kind == Kind::InvalidOutput {
+        let last =
+            (failure.position..steps.len()).find(|&position| shows(&steps[position])).unwrap_or(failure.position);
+        let file = |position: usize| match position.checked_sub(1) {
+            None => input_file(self.pipeline.input()),
+            Some(writer) => format!("step{position}.{}", steps[writer].stage.output.map_or("out", Format::extension)),
+        };
+        let command = |position: usize| {
+            steps[position].stage.command_line(&self.flags[position], &file(position), &file(position + 1))
+        };
+        let mut commands: Vec<Vec<String>> = (0..=last).map(command).collect::<Option<_>>()?;
+        if failure.kind == Kind::InvalidOutput && blamed.stage.output == Some(Format::Spirv) {
             lab.catalog.validator()?;
-            let flags = Validator::flags(module, &steps[failure.position].stage.validate);
-            commands.push([vec!["spirv-val".into()], flags, vec![file(steps.len())]].concat());
+            let flags = Validator::flags(module, &blamed.stage.validate);
+            commands.push([vec!["spirv-val".into()], flags, vec![file(last + 1)]].concat());
         }
         Some(commands)
     }

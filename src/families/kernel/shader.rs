@@ -1,25 +1,28 @@
-//! A SPIR-V module with its inputs and the results that it may have, whoever wrote it.
+//! A module or a source text with its inputs and the results that it may have, whoever wrote it.
 
 use diverge_kernel::interp::{self, Expected, Stop};
 use diverge_kernel::spirv::{self, Extent, Lifted, ReadError};
 use diverge_kernel::{BufferLayout, Program, Type};
-use diverge_targets::Dispatch;
+use diverge_targets::{Dispatch, Format};
 
 /// A compiler's output may take this many times the steps of its input, and then some, before it counts as endless.
 const SLOWDOWN: u64 = 200;
 const SPARE_FUEL: u64 = 100_000;
 
+#[derive(Clone)]
 pub struct Shader {
     pub module: Vec<u8>,
+    pub format: Format,
     pub workgroup_count: [u32; 3],
     pub workgroup_size: [u32; 3],
     pub invocations: u32,
     pub buffers: Vec<Buffer>,
-    /// `None` if the program does not finish.
+    /// `None` if the program does not finish, or has no defined result in its language.
     pub expected: Option<Expected>,
     pub is_unstructured: bool,
 }
 
+#[derive(Clone)]
 pub struct Buffer {
     pub layout: BufferLayout,
     pub ty: Type,
@@ -48,6 +51,7 @@ impl Shader {
         };
         Shader {
             module,
+            format: Format::Spirv,
             workgroup_count: program.workgroup_count,
             workgroup_size: program.workgroup_size,
             invocations: program.workgroup_size.iter().chain(&program.workgroup_count).product(),
@@ -63,7 +67,11 @@ impl Shader {
 
     /// Reads what a compiler made of this shader, and gives it this shader's inputs.
     pub fn lift(&self, output: &[u8]) -> Result<Lifted, ReadError> {
-        let input = |set, binding| self.bound_at(set, binding).map(|index| &self.buffers[index].input);
+        let counts = diverge_targets::Buffer::group_count(self.workgroup_count);
+        let input = |set, binding| {
+            let own = self.bound_at(set, binding).map(|index| &self.buffers[index].input);
+            own.or(((set, binding) == (counts.set, counts.binding)).then_some(&counts.bytes))
+        };
         let mut lifted = spirv::read(output, &|set, binding| Extent::Bytes(input(set, binding).map_or(0, Vec::len)))?;
         lifted.program.workgroup_count = self.workgroup_count;
         for layout in &lifted.buffers {
@@ -71,6 +79,31 @@ impl Shader {
             layout.fill(input(layout.set, layout.binding).ok_or_else(unknown)?, &mut lifted.program);
         }
         Ok(lifted)
+    }
+
+    /// HLSL does not say how buffers lie in SPIR-V, so an application asks the module. This is the shader with the
+    /// layouts that `output` declares, if it has the same members at other offsets.
+    pub(super) fn laid_out_as_in(&self, output: &[u8]) -> Option<Shader> {
+        let buffer = |set, binding| self.bound_at(set, binding).map(|index| &self.buffers[index]);
+        let elements = |set, binding| match buffer(set, binding).map(|buffer| &buffer.ty) {
+            Some(&Type::Array(_, length)) => Extent::Elements(length),
+            _ => Extent::Elements(1),
+        };
+        let mut moved = None;
+        for declared in spirv::read(output, &elements).ok()?.buffers {
+            let Some(index) = self.bound_at(declared.set, declared.binding) else { continue };
+            let Buffer { layout, input, .. } = &self.buffers[index];
+            let scalars = |layout: &BufferLayout| {
+                layout.leaves.iter().map(|leaf| (leaf.1.bits(), leaf.1.is_float())).collect::<Vec<_>>()
+            };
+            if scalars(&declared) == scalars(layout) {
+                let leaves = declared.leaves.iter().zip(&layout.leaves).map(|(new, old)| (new.0, old.1)).collect();
+                let new = &mut moved.get_or_insert_with(|| self.clone()).buffers[index];
+                (new.layout.leaves, new.layout.size, new.input) = (leaves, declared.size, vec![0; declared.size]);
+                new.layout.write(layout.read(input).flatten(), &mut new.input);
+            }
+        }
+        moved
     }
 
     /// Runs a compiler's output on the interpreter, and gives the contents of each of this shader's buffers.
@@ -90,19 +123,24 @@ impl Shader {
     }
 
     /// A request to run `module`, which is this shader or was compiled from it, on a driver.
-    pub(super) fn dispatch(&self, module: &[u8]) -> Dispatch {
+    pub(super) fn dispatch(&self, module: &[u8], format: Format) -> Dispatch {
         let bind = |Buffer { layout, input, .. }: &Buffer| diverge_targets::Buffer {
             set: layout.set,
             binding: layout.binding,
             uniform: layout.is_uniform,
             bytes: input.clone(),
         };
+        // Direct3D has no built-in for the size of the dispatch, so compilers to it read that from a buffer.
+        let counts = Some(diverge_targets::Buffer::group_count(self.workgroup_count)).filter(|counts| {
+            matches!(format, Format::Spirv | Format::Dxil | Format::DxilLlvm)
+                && self.bound_at(counts.set, counts.binding).is_none()
+        });
         Dispatch {
             module: module.to_vec(),
-            format: diverge_targets::Format::Spirv,
+            format,
             group_size: self.workgroup_size,
             groups: self.workgroup_count,
-            buffers: self.buffers.iter().map(bind).collect(),
+            buffers: self.buffers.iter().map(bind).chain(counts).collect(),
         }
     }
 }

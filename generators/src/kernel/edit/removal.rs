@@ -33,7 +33,7 @@ fn remove_expressions(program: &mut Program, feature: Feature) {
         let uses = |expr: &Expr| match (&expr.kind, &expr.root().kind) {
             (Kind::Length(global), _) if globals[global.0].length == Length::Fixed => true,
             (_, Kind::Global(global)) if globals[global.0].space == Space::Storage => {
-                !expr.ty.is_aggregate() && Features::of_type(&expr.ty).has(feature)
+                !expr.ty.is_aggregate() && (Features::of_type(&expr.ty) | Features::of_stored(&expr.ty)).has(feature)
             }
             (_, Kind::Global(global)) if Features::of_global(&globals[global.0]).has(feature) => true,
             (_, Kind::Local(local))

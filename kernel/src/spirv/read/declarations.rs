@@ -46,7 +46,10 @@ impl<'a> Reader<'a> {
             Op::ExtInstImport => (inst.word(0)?, unsupported("this extended instruction set")),
             Op::String => (inst.word(0)?, Ok(Id::Inert)),
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => (inst.word(1)?, Ok(Id::Inert)),
-            Op::Variable => (inst.word(1)?, Ok(Id::Variable(inst))),
+            Op::Variable => {
+                self.variables.push(inst);
+                (inst.word(1)?, Ok(Id::Variable(inst)))
+            }
             op if op.is_type() => (inst.word(0)?, self.type_declaration(inst)),
             op if op.is_constant() || op == Op::Undef => {
                 (inst.word(1)?, self.constant_declaration(inst).map(Id::Constant))
@@ -85,6 +88,7 @@ impl<'a> Reader<'a> {
         }
         let ty = match (inst.op, &parts[..]) {
             (Op::TypeVoid, _) => return Ok(Id::VoidType),
+            (Op::TypeImage, _) => return self.image_type(inst),
             (Op::TypeFunction, _) => return Ok(Id::Inert),
             (Op::TypePointer, _) => {
                 let class = StorageClass::from_u32(inst.word(1)?)

@@ -17,13 +17,17 @@ impl Lifter<'_, '_> {
             Op::CopyObject if matches!(self.reader.lookup(inst.word(0)?)?, Id::PointerType(..)) => {
                 self.access_chain(inst, &[])
             }
-            // Programs are free of races, so an atomic load or store does what a plain one does.
-            Op::Load | Op::AtomicLoad => {
-                self.pointer(inst.word(2)?).and_then(|(place, _)| self.define_value(inst, place))
+            Op::Load | Op::CopyObject if matches!(self.reader.lookup(inst.word(0)?)?, Id::ImageType(_)) => {
+                self.pointer(inst.word(2)?).and_then(|(buffer, space)| self.define_pointer(inst, buffer, space))
             }
+            Op::ImageRead | Op::ImageFetch | Op::ImageWrite | Op::ImageQuerySize | Op::ImageTexelPointer => {
+                self.image_instruction(inst)
+            }
+            // Programs are free of races, so an atomic load or store does what a plain one does.
+            Op::Load | Op::AtomicLoad => self.load_from(inst.word(2)?).and_then(|value| self.define_value(inst, value)),
             Op::Store => self.value(inst.word(1)?).and_then(|value| self.store(inst, value)),
             Op::AtomicStore => self.value(inst.word(3)?).and_then(|value| self.store(inst, value)),
-            Op::CopyMemory => self.pointer(inst.word(1)?).and_then(|(source, _)| self.store(inst, source)),
+            Op::CopyMemory => self.load_from(inst.word(1)?).and_then(|source| self.store(inst, source)),
             Op::ArrayLength => {
                 let array = self.pointer(inst.word(2)?)?.0.ty.member(inst.word(3)?);
                 self.define_value(inst, Expr::u32(array.ok_or_else(|| inst.invalid("names no member"))?.member_count()))
@@ -39,6 +43,10 @@ impl Lifter<'_, '_> {
             },
         }
         .map(Some)
+    }
+
+    fn load_from(&mut self, pointer: u32) -> Read<Expr> {
+        self.pointer(pointer).and_then(|(place, _)| self.load(place))
     }
 
     fn variable(&mut self, inst: Inst) -> Read<()> {
@@ -79,8 +87,7 @@ impl Lifter<'_, '_> {
         if value.ty.leaf_count() > crate::limits::VALUE_LEAVES {
             return unsupported("values of more than 16,384 scalars");
         }
-        self.stmts.push(Stmt::Store { target, value });
-        Ok(())
+        self.push_store(target, value)
     }
 
     fn barrier(&mut self, inst: Inst) -> Read<()> {
@@ -107,6 +114,11 @@ impl Lifter<'_, '_> {
                 Expr::op(crate::Op::Sub, [Expr::number(&ty, 0.0), self.typed_value(inst, inst.word(5)?, &ty)?])
             }
             _ => self.typed_value(inst, inst.word(5)?, &ty)?,
+        };
+        let target = match self.words_of(&target)?.as_deref_mut() {
+            None => target,
+            Some([(_, words)]) if words.len() == 1 => words.remove(0),
+            Some(_) => return unsupported("atomics on a binding that also has narrower views"),
         };
         let value = with_class(operand, reduction.class);
         let old = self.function.add_local(value.ty.clone(), Role::Value);

@@ -1,13 +1,17 @@
 //! Lifts a SPIR-V compute shader into a program of block graphs, checking ids, types and dominance on the way.
 
+mod compound;
 mod declarations;
 mod function;
 mod memory;
 mod operations;
 mod variables;
+mod views;
+
+pub use views::has_texel_buffers;
 
 use super::words::{self, Inst};
-use crate::ir::{Expr, FunctionId, LocalId, Program, Space, Type};
+use crate::ir::{Expr, FunctionId, GlobalId, LocalId, Program, Scalar, Space, Type};
 use crate::layout::BufferLayout;
 use crate::limits;
 use rspirv::spirv::{Decoration, ExecutionModel, Op, StorageClass};
@@ -55,6 +59,8 @@ enum Id<'a> {
     /// A data type, its declaration and the number of types that spell it. A run-time array has no elements here.
     Type(Type, Inst<'a>, usize),
     PointerType(StorageClass, u32),
+    /// A texel buffer of this scalar.
+    ImageType(Scalar),
     VoidType,
     Constant(Expr),
     /// A global variable that nothing has used yet.
@@ -92,6 +98,10 @@ struct Reader<'a> {
     extent: &'a dyn Fn(u32, u32) -> Extent,
     program: Program,
     buffers: Vec<BufferLayout>,
+    /// The declarations of global variables.
+    variables: Vec<Inst<'a>>,
+    /// The buffers that places have other types for.
+    viewed: Vec<GlobalId>,
     has_variable_pointers: bool,
     has_memory_barriers: bool,
     /// How many more scalars may be copied out of constants.
@@ -114,6 +124,8 @@ pub fn read(module: &[u8], extent: &dyn Fn(u32, u32) -> Extent) -> Result<Lifted
         extent,
         program: Program { functions: Vec::new(), ..Program::default() },
         buffers: Vec::new(),
+        variables: Vec::new(),
+        viewed: Vec::new(),
         has_variable_pointers: false,
         has_memory_barriers: insts.iter().any(|inst| inst.op == Op::MemoryBarrier),
         budget: 4 * limits::SCALAR_STEPS,
@@ -168,6 +180,7 @@ impl<'a> Reader<'a> {
             Id::Type(ty, ..) => Ok(ty),
             Id::PointerType(..) if self.has_variable_pointers => unsupported("variable pointers"),
             Id::PointerType(..) => invalid("a pointer is used as a value without a variable pointers capability"),
+            Id::ImageType(_) => unsupported("images in variables, parameters and phis"),
             _ => invalid("an id is used as a data type but is not one"),
         }
     }

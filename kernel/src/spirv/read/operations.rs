@@ -1,7 +1,7 @@
 //! Instructions with no side effects. SPIR-V puts signedness in the instruction and the IR puts it in the
 //! type, so operands and results are reinterpreted where the two differ.
 
-use super::{Read, ReadError, unsupported};
+use super::{Read, ReadError, compound, unsupported};
 use crate::ir::{Class, Expr, Kind, Scalar, Subgroup, Type};
 use crate::ops::{Op, Opcode, Shape};
 use crate::spirv::reductions;
@@ -58,6 +58,7 @@ pub(super) fn is_known(instruction: Spv) -> bool {
     use Spv::*;
     OPERATIONS.contains_key(&Opcode::Core(instruction))
         || conversion(instruction).is_some()
+        || compound::is_known(instruction)
         || reductions::ALL.iter().any(|row| row.subgroup == instruction)
         || matches!(
             instruction,
@@ -75,7 +76,7 @@ pub(super) fn checked(inst: Inst, expr: Expr) -> Read<Expr> {
     if expr.is_well_typed() { Ok(expr) } else { Err(misfit(inst)) }
 }
 
-fn build(inst: Inst, kind: Kind, args: Vec<Expr>) -> Read<Expr> {
+pub(super) fn build(inst: Inst, kind: Kind, args: Vec<Expr>) -> Read<Expr> {
     Expr::try_new(kind, args).ok_or_else(|| misfit(inst))
 }
 
@@ -142,11 +143,17 @@ pub(super) fn lift(inst: Inst, ty: Type, value: &mut dyn FnMut(u32) -> Read<Expr
         Spv::GroupNonUniformBroadcastFirst => build(inst, Kind::Subgroup(Subgroup::First), values(inst.from(1))?)?,
         Spv::ExtInst => {
             let function = Gl::from_u32(inst.word(0)?).ok_or_else(|| inst.invalid("names no GLSL.std.450 function"))?;
-            let known = OPERATIONS
-                .get(&Opcode::Glsl(function))
-                .map_or_else(|| unsupported(&format!("GLSL.std.450 {function:?}")), Ok)?;
-            operation(inst, *known, values(inst.from(1))?)?
+            match OPERATIONS.get(&Opcode::Glsl(function)) {
+                Some(known) => operation(inst, *known, values(inst.from(1))?)?,
+                None => {
+                    // The others' operands may be pointers.
+                    let args = values(inst.from(1).get(..1).unwrap_or_default())?;
+                    let lifted = compound::extended(inst, function, &ty, args)?;
+                    lifted.map_or_else(|| unsupported(&format!("GLSL.std.450 {function:?}")), Ok)?
+                }
+            }
         }
+        op if compound::is_known(op) => compound::core(inst, &ty, values(inst.operands)?)?,
         op if let Some(known) = OPERATIONS.get(&Opcode::Core(op)) => operation(inst, *known, values(inst.operands)?)?,
         op if let Some((from, to)) = conversion(op) => {
             let (operand, result) =

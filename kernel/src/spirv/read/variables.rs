@@ -1,7 +1,7 @@
 //! Global variables, which join the program when they are first used, and the layout of buffers.
 
 use super::{Extent, Id, NO_MEMBER, Read, Reader, invalid, unsupported};
-use crate::ir::{Builtin, Expr, Scalar, Space, Type};
+use crate::ir::{Builtin, Expr, GlobalId, Kind, Scalar, Space, Type};
 use crate::layout::{self, BufferLayout};
 use crate::limits;
 use crate::spirv::words::Inst;
@@ -42,22 +42,30 @@ impl<'a> Reader<'a> {
         if class == StorageClass::Input {
             return Ok(Id::Pointer(self.builtin(id, self.value_type(pointee)?)?, None, None));
         }
+        if let Id::ImageType(texel) = *self.lookup(pointee)? {
+            let slot = self.binding(id)?;
+            let global = match self.known_buffer(slot) {
+                Some(_) if self.views_of(slot).is_some() => return unsupported("a texel buffer with other views"),
+                Some(known) => known,
+                None => self.words(slot, Space::Storage, texel, (self.extent)(slot.0, slot.1))?,
+            };
+            return Ok(Id::Pointer(self.program.global(global), Some(Space::Storage), None));
+        }
         let is_old_style_storage = self.decoration(pointee, NO_MEMBER, Decoration::BufferBlock).is_some();
         let space =
             if class == StorageClass::Uniform && is_old_style_storage { Space::Storage } else { space_of(class)? };
-        let global = if space.is_buffer() {
-            self.buffer(id, pointee, space)?
-        } else {
-            let ty = self.value_type(pointee)?;
-            let data = match inst.from(3).first().map(|&id| self.constant(id)).transpose()? {
-                Some(first) if first.ty != ty => return Err(inst.invalid("has an initializer of another type")),
-                Some(first) => {
-                    Some(first.as_literal().map_or_else(|| unsupported("partly undefined initializers"), Ok)?.into())
-                }
-                None => None,
-            };
-            self.program.add_global(space, ty, data)
+        if space.is_buffer() {
+            return Ok(Id::Pointer(self.buffer(id, pointee, space)?, Some(space), None));
+        }
+        let ty = self.value_type(pointee)?;
+        let data = match inst.from(3).first().map(|&id| self.constant(id)).transpose()? {
+            Some(first) if first.ty != ty => return Err(inst.invalid("has an initializer of another type")),
+            Some(first) => {
+                Some(first.as_literal().map_or_else(|| unsupported("partly undefined initializers"), Ok)?.into())
+            }
+            None => None,
         };
+        let global = self.program.add_global(space, ty, data);
         Ok(Id::Pointer(self.program.global(global), Some(space), None))
     }
 
@@ -75,14 +83,16 @@ impl<'a> Reader<'a> {
         if value.is_well_typed() { Ok(value) } else { invalid("a built-in has the wrong type") }
     }
 
-    fn buffer(&mut self, id: u32, block: u32, space: Space) -> Read<crate::ir::GlobalId> {
-        let [Some(set), Some(binding)] =
-            [Decoration::DescriptorSet, Decoration::Binding].map(|kind| self.decoration(id, NO_MEMBER, kind))
-        else {
-            return invalid("a buffer has no descriptor set or no binding");
-        };
-        if self.buffers.iter().any(|buffer| (buffer.set, buffer.binding) == (set, binding)) {
-            return unsupported("two variables on one binding");
+    pub(super) fn known_buffer(&self, slot: (u32, u32)) -> Option<GlobalId> {
+        self.buffers.iter().find(|buffer| (buffer.set, buffer.binding) == slot).map(|buffer| buffer.global)
+    }
+
+    /// The place that a buffer variable stands for.
+    fn buffer(&mut self, id: u32, block: u32, space: Space) -> Read<Expr> {
+        let slot @ (set, binding) = self.binding(id)?;
+        let views = self.views_of(slot);
+        if let Some(known) = self.known_buffer(slot).filter(|_| views.is_none()) {
+            return Ok(self.program.global(known));
         }
         let Id::Type(Type::Struct(fields), declaration, _) = self.lookup(block)? else {
             return unsupported("arrays of buffers");
@@ -114,9 +124,14 @@ impl<'a> Reader<'a> {
         if size > 16 * limits::SHARED_LEAVES {
             return unsupported("buffers of more than 64 MiB");
         }
-        let global = self.program.add_global(space, ty, None);
-        self.buffers.push(BufferLayout { global, set, binding, is_uniform: space == Space::Uniform, size, leaves });
-        Ok(global)
+        let global = GlobalId(self.program.globals.len());
+        let layout = BufferLayout { global, set, binding, is_uniform: space == Space::Uniform, size, leaves };
+        if let Some(views) = views {
+            return Ok(Expr::leaf(ty, Kind::Global(self.viewed(&views, space, &layout)?)));
+        }
+        self.program.add_global(space, ty, None);
+        self.buffers.push(layout);
+        Ok(self.program.global(global))
     }
 
     fn offset(&self, id: u32, member: u32) -> Read<u32> {
