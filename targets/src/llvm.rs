@@ -11,12 +11,13 @@ const DEBIAN_PREFIX: &str = "/usr/lib/llvm-22";
 /// The words to add to the command, so that the program at `path` compiles for the back end `target`.
 pub(crate) fn supplements(program: &Program, path: &Path, target: &str) -> Result<Vec<String>, Missing> {
     let is_clang = program.name().starts_with("clang");
-    let is_debian = path.canonicalize().is_ok_and(|path| path.starts_with(DEBIAN_PREFIX));
+    let resources = is_clang.then(|| program.ask("-print-resource-dir")).flatten().unwrap_or_default();
+    let resources = Path::new(resources.trim_end());
     let mut words = Vec::new();
     let mut supply = |what: &str, cmake: &str, option: &str, file: &str| {
         let what = format!("{} has no {what}", path.display());
         let installed = tools::data_folder().unwrap_or_default().join("llvm").join(file);
-        if !(is_clang && is_debian) {
+        if !resources.starts_with(DEBIAN_PREFIX) {
             return Err(Missing { what, how_to_get: format!("build LLVM with {cmake}") });
         } else if !installed.exists() {
             let what = format!("{what}, and {} does not exist", installed.display());
@@ -26,11 +27,8 @@ pub(crate) fn supplements(program: &Program, path: &Path, target: &str) -> Resul
         Ok(())
     };
 
-    if is_clang {
-        let resources = program.ask("-print-resource-dir").unwrap_or_default();
-        if !Path::new(resources.trim_end()).join("include/hlsl.h").is_file() {
-            supply("hlsl.h", "-DCLANG_ENABLE_HLSL=ON", "-isystem", "include")?;
-        }
+    if is_clang && !resources.join("include/hlsl.h").is_file() {
+        supply("hlsl.h", "-DCLANG_ENABLE_HLSL=ON", "-isystem", "include")?;
     }
     let targets = program.ask(if is_clang { "-print-targets" } else { "--version" }).unwrap_or_default();
     if !targets.lines().any(|line| line.split_whitespace().take(2).eq([target, "-"])) {

@@ -4,8 +4,9 @@ use crate::catalog::config::Env;
 use crate::catalog::tools::{self, Tools};
 use crate::identity::hash_files;
 use crate::runner::Profile;
-use crate::worker::protocol::{Request, Service};
+use crate::worker::protocol::{Answer, Request, Service};
 use crate::{Limits, Missing, Outcome, Runner, llvm};
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -14,17 +15,27 @@ pub(crate) struct Program {
     /// The command as configured, with its placeholders.
     command: Vec<String>,
     pub path: Result<PathBuf, Missing>,
-    /// The worker that spawns it.
+    /// The worker that spawns it, unless it is parked.
     pub profile: Profile,
     /// The back end that a program of LLVM must have.
     llvm_target: Option<String>,
     /// The words that follow the command, to supply what this build of LLVM lacks.
     supplements: OnceLock<Result<Vec<String>, Missing>>,
-    library_service: Option<fn(PathBuf) -> Service>,
-    library: OnceLock<Option<Profile>>,
+    /// Whether it is a clang that may be parked.
+    parks: bool,
+    /// The file name of the library that may stand in for it, and the service that loads that.
+    stand_in: Option<(&'static str, fn(PathBuf) -> Service)>,
+    library: OnceLock<Result<Library, Missing>>,
     version: OnceLock<Option<String>>,
     hash: OnceLock<Option<String>>,
     help: OnceLock<Option<String>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Library {
+    pub profile: Profile,
+    file: PathBuf,
+    version: String,
 }
 
 impl Program {
@@ -40,7 +51,8 @@ impl Program {
             profile: Profile { service: Service::Commands, env },
             llvm_target: None,
             supplements: OnceLock::new(),
-            library_service: None,
+            parks: false,
+            stand_in: None,
             library: OnceLock::new(),
             version: OnceLock::new(),
             hash: OnceLock::new(),
@@ -58,7 +70,11 @@ impl Program {
     }
 
     pub fn usable(&self) -> Result<(), &Missing> {
-        self.supplements().map(drop)
+        if self.is_only_a_library() { self.library().map(drop) } else { self.supplements().map(drop) }
+    }
+
+    fn is_only_a_library(&self) -> bool {
+        self.path.as_deref().is_ok_and(tools::is_library)
     }
 
     fn supplements(&self) -> Result<&[String], &Missing> {
@@ -68,22 +84,47 @@ impl Program {
     }
 
     /// Prefers the library that is installed with the program, which saves a process for each call.
-    pub fn or_library(self, service: fn(PathBuf) -> Service) -> Self {
-        Self { library_service: Some(service), ..self }
+    pub fn or_library(self, file_name: &'static str, service: fn(PathBuf) -> Service) -> Self {
+        Self { stand_in: Some((file_name, service)), ..self }
     }
 
-    /// The worker that holds the library, if there is one and it loads. One built with a sanitizer does not.
-    pub fn library(&self) -> Option<&Profile> {
-        let find = || {
-            let program = self.path.as_ref().ok()?.canonicalize().ok()?;
-            let prefix = program.parent()?.parent()?;
-            let services = ["lib", "lib64"].map(|folder| Some(self.library_service?(prefix.join(folder))));
-            let service =
-                services.into_iter().flatten().find(|service| service.library().is_some_and(|l| l.is_file()))?;
-            let profile = Profile { service, env: self.profile.env.clone() };
-            matches!(Runner::default().greet(&profile), Outcome::Done(_)).then_some(profile)
+    pub fn parking(self) -> Self {
+        Self { parks: true, ..self }
+    }
+
+    /// The worker that runs it with these flags.
+    pub fn spawner(&self, flags: &[String]) -> Cow<'_, Profile> {
+        let Some(path) = self.path.as_ref().ok().filter(|_| self.parks) else { return Cow::Borrowed(&self.profile) };
+        let words = [path.to_string_lossy().into()].into_iter().chain(self.arguments(flags).map(String::from));
+        Cow::Owned(Profile { service: Service::Parking(words.collect()), env: self.profile.env.clone() })
+    }
+
+    /// The library, if there is one and it loads. One built with a sanitizer does not.
+    pub fn library(&self) -> Result<&Library, &Missing> {
+        let load = || {
+            let missing = |what: &str| Missing { what: what.into(), how_to_get: "give [tools] the program".into() };
+            let (file, service) = self.find_library().ok_or_else(|| missing("no library can stand in for it"))?;
+            let profile = Profile { service: service(file.clone()), env: self.profile.env.clone() };
+            match Runner::default().greet(&profile).map(Answer::into_bytes) {
+                Outcome::Done(version) => {
+                    Ok(Library { profile, file, version: String::from_utf8_lossy(&version).into() })
+                }
+                failure => Err(missing(failure.text().trim_end())),
+            }
         };
-        self.library.get_or_init(find).as_ref()
+        self.library.get_or_init(load).as_ref()
+    }
+
+    fn find_library(&self) -> Option<(PathBuf, fn(PathBuf) -> Service)> {
+        let ((name, service), path) = (self.stand_in?, self.path.as_ref().ok()?);
+        if self.is_only_a_library() {
+            return Some((path.clone(), service));
+        }
+        let program = path.canonicalize().ok()?;
+        let prefix = program.parent()?.parent()?;
+        let file =
+            ["lib", "lib64"].into_iter().map(|folder| prefix.join(folder).join(name)).find(|file| file.is_file());
+        Some((file?, service))
     }
 
     /// The file name of the program, as it is configured.
@@ -99,6 +140,9 @@ impl Program {
 
     pub fn version(&self) -> Option<&str> {
         let ask = || {
+            if self.is_only_a_library() {
+                return Some(self.library().ok()?.version.clone());
+            }
             // A version is printed by the interpreter of a script too, but it is not the compiler's.
             let answer = (tools::states_its_version(self.name()) && files(&self.command[1..]).next().is_none())
                 .then(|| self.ask("--version"))??;
@@ -113,9 +157,9 @@ impl Program {
     }
 
     pub fn hash(&self) -> Option<&str> {
-        let hash = || match self.library().and_then(|profile| profile.service.library()) {
-            Some(library) => hash_files([library]),
-            None => {
+        let hash = || match self.library() {
+            Ok(library) => hash_files([&library.file]),
+            Err(_) => {
                 let parts = files(&self.command[1..]).chain(files(self.supplements().ok()?));
                 hash_files([self.path.as_deref().ok()?].into_iter().chain(parts))
             }

@@ -26,6 +26,9 @@ pub struct Stage {
     pub unstructured: bool,
     /// Whether what it makes of such SPIR-V is structured.
     pub structurizes: bool,
+    /// Whether it defines its input language. If it fails on what an earlier stage wrote, and nothing else can judge
+    /// that, the earlier stage is to blame.
+    pub is_reference: bool,
     /// Its levels. A stage that declares none has one, called `default`.
     pub levels: Vec<Level>,
     /// The limits on one call.
@@ -92,7 +95,7 @@ impl Stage {
     /// Whether it can run here, and if not, how to get it. LLVM, Dr.Jit and drivers are started to find out, once.
     pub fn usable(&self) -> Result<(), &Missing> {
         match &self.compiler {
-            Compiler::Linked { .. } => Ok(()),
+            Compiler::Linked { linked, .. } => linked.usable(),
             Compiler::Program(program) => program.usable(),
             Compiler::Driver { driver, env } => self.driver_info(driver, env).map(drop),
             Compiler::Drjit(drjit) => drjit.installation().map(drop),

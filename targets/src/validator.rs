@@ -14,7 +14,10 @@ pub struct Validator {
 impl Validator {
     pub(crate) fn new(tools: &Tools) -> Self {
         let command = ["spirv-val", "{flags}", "{input}"].map(String::from).into();
-        Self { program: Program::new(command, Default::default(), tools, "").or_library(Service::Validator) }
+        Self {
+            program: Program::new(command, Default::default(), tools, "")
+                .or_library("libSPIRV-Tools.so", Service::Validator),
+        }
     }
 
     pub(crate) fn usable(&self) -> Result<(), &Missing> {

@@ -43,6 +43,7 @@ table!(StageConfig {
     output: Format,
     unstructured: bool,
     structurizes: bool,
+    reference: bool,
     command: Vec<String>,
     needs: Vec<String>,
     llvm_target: String,
@@ -73,13 +74,15 @@ table!(DeviceConfig {
     install: String,
 });
 
-/// A compiler that runs inside a worker, with no process of its own.
+/// A compiler that a worker keeps loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) enum Library {
     Linked(Linked),
     SpirvOpt,
     Glslang,
+    Dxc,
+    Clang,
     Drjit,
 }
 
@@ -90,8 +93,12 @@ const LIBRARIES: &[(&str, Library)] = &[
     ("naga-wgsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Spirv))),
     ("naga-hlsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Hlsl))),
     ("naga-glsl", Library::Linked(Linked::Naga(Format::Wgsl, Format::Glsl))),
+    ("mesa-dxil", Library::Linked(Linked::MesaDxil)),
+    ("dxil-spirv", Library::Linked(Linked::DxilSpirv)),
     ("spirv-opt", Library::SpirvOpt),
     ("glslang", Library::Glslang),
+    ("dxc", Library::Dxc),
+    ("clang", Library::Clang),
     ("engine", Library::Linked(Linked::Engine)),
     ("drjit", Library::Drjit),
 ];

@@ -90,6 +90,7 @@ pub(super) fn stage(name: String, mut config: StageConfig, tools: &Tools) -> Res
         output: config.output,
         unstructured: config.unstructured.unwrap_or(false),
         structurizes: config.structurizes.unwrap_or(false),
+        is_reference: config.reference.unwrap_or(false),
         levels: levels.into_iter().map(level).collect(),
         limits: limits(config.timeout, config.memory),
         validate: config.validate.unwrap_or_default(),
@@ -154,8 +155,17 @@ fn compiler(
         }
         (_, None) => return table.error("command", "missing"),
         (None, Some(program)) => Compiler::Program(program),
-        (Some(Library::SpirvOpt), Some(program)) => Compiler::Program(program.or_library(Service::Optimizer)),
-        (Some(Library::Glslang), Some(program)) => Compiler::Program(program.or_library(Service::Glslang)),
+        (Some(Library::SpirvOpt), Some(program)) => {
+            Compiler::Program(program.or_library("libSPIRV-Tools-opt.so", Service::Optimizer))
+        }
+        (Some(Library::Glslang), Some(program)) => {
+            Compiler::Program(program.or_library("libglslang.so", Service::Glslang))
+        }
+        (Some(Library::Dxc), Some(program)) => Compiler::Program(program.or_library("libdxcompiler.so", Service::Dxc)),
+        (Some(Library::Clang), Some(_)) if config.input != Some(Format::Hlsl) => {
+            return table.error("linked", "only a clang that reads \"hlsl\" is parked");
+        }
+        (Some(Library::Clang), Some(program)) => Compiler::Program(program.parking()),
         (Some(Library::Drjit), Some(python)) => {
             levels
                 .values()

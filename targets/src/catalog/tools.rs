@@ -107,6 +107,9 @@ impl Tools {
 
 /// A place is a folder of programs, a build or install folder above one, or a program.
 fn find_in_place(tool: &Tool, place: &Path, program: &str) -> Result<PathBuf, String> {
+    if tool.name == "dxc" && is_library(place) {
+        return Ok(place.into());
+    }
     // The programs of these tools are one program under several names.
     if place.is_file() && matches!(tool.name, "naga" | "dxc" | "glslang" | "python") {
         return check_executable(place.into());
@@ -118,6 +121,10 @@ fn find_in_place(tool: &Tool, place: &Path, program: &str) -> Result<PathBuf, St
     let names = [program, upstream_name(program)];
     let mut candidates = folders.iter().flat_map(|folder: &PathBuf| names.map(|name| folder.join(name)));
     check_executable(candidates.find(|path| path.is_file()).unwrap_or_else(|| folders[0].join(names[1])))
+}
+
+pub(crate) fn is_library(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().split('.').skip(1).any(|part| part == "so"))
 }
 
 fn check_executable(path: PathBuf) -> Result<PathBuf, String> {

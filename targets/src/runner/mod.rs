@@ -164,10 +164,10 @@ impl Runner {
         input: &[u8],
         (input_format, output_format): (Format, Option<Format>),
     ) -> Outcome<Answer> {
-        if let Some(library) = program.library() {
-            let options = program.arguments(flags).filter(|word| !["{input}", "-o", "{output}"].contains(word));
+        if let Ok(library) = program.library() {
+            let options = program.arguments(flags).filter(|word| !["{input}", "-o", "-Fo", "{output}"].contains(word));
             let flags = options.map(String::from).collect();
-            match self.call(library, limits, &Request::Compile { flags, input }) {
+            match self.call(&library.profile, limits, &Request::Compile { flags, input }) {
                 Outcome::Done(Answer::NeedsProgram) => {}
                 outcome => return outcome,
             }
@@ -178,7 +178,7 @@ impl Runner {
         };
         let spawn =
             Spawn { program: path, arguments: program.arguments(flags).collect(), input, input_format, output_format };
-        self.call(&program.profile, limits, &Request::Spawn(spawn))
+        self.call(&program.spawner(flags), limits, &Request::Spawn(spawn))
     }
 
     pub(crate) fn call(&mut self, profile: &Profile, limits: Limits, request: &Request) -> Outcome<Answer> {

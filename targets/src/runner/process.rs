@@ -167,6 +167,9 @@ impl Worker {
             // The folder's name is random, and would make equal failures look different.
             let scratch = format!("{}/", self.folder.path().join(SCRATCH_FOLDER).display());
             *log = printed.into_text().replace(&scratch, "");
+            if matches!(self.profile.service, Service::Parking(_)) {
+                *log = log.replace(worker::parked::INCLUDE_NOTE, "");
+            }
             // A compiler may delete what it could not finish, so that the disk has room again by now.
             if log.contains("No space left on device") || log.contains("Disk quota exceeded") {
                 return Outcome::interrupted("the temporary folder's disk is full");

@@ -42,9 +42,9 @@ impl Profile {
             command.env_remove("VK_ADD_DRIVER_FILES").env_remove("VK_INSTANCE_LAYERS");
         }
         command.envs(&self.env);
-        // A poisoned heap costs spirt a tenth of its time. It finds nothing in the linked compilers, which are safe
-        // Rust, and the validator is not under test.
-        if matches!(self.service, Service::Linked(_) | Service::Validator(_)) {
+        // A poisoned heap costs spirt a tenth of its time. It finds nothing in safe Rust, and the validator is not
+        // under test.
+        if self.service.is_rust() || matches!(self.service, Service::Validator(_)) {
             return;
         }
         for (name, ours) in OPTION_LISTS {

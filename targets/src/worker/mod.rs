@@ -3,10 +3,12 @@
 #[macro_use]
 mod c_library;
 mod command;
+mod dxc;
 mod dxil;
 mod glslang;
 #[cfg(feature = "llvm")]
 mod llvm;
+pub(crate) mod parked;
 pub(crate) mod protocol;
 mod spirv_tools;
 pub(crate) mod stacks;
@@ -79,6 +81,11 @@ fn clean_up_and_exit(folder: &Path) -> ! {
 
 /// A compiler that is loaded into the worker, where `None` leaves a call to its program.
 trait Loaded {
+    /// Needed only where the library may come without its program.
+    fn version(&self) -> String {
+        String::new()
+    }
+
     fn compile(&self, flags: &[String], input: &[u8]) -> Option<Outcome<Vec<u8>>>;
 }
 
@@ -121,15 +128,16 @@ impl Server {
     fn start(service: &Service, folder: &Path) -> Result<Self, String> {
         if !service.spawns() {
             // Rust reports its own stack overflows, from a handler for the same signal as ours.
-            stacks::report_signals(!matches!(service, Service::Linked(_))).map_err(|error| error.to_string())?;
+            stacks::report_signals(!service.is_rust()).map_err(|error| error.to_string())?;
         }
-        let library = service.library().unwrap_or_default();
         Ok(match service {
             Service::Linked(linked) => Self::Linked(*linked),
-            Service::Commands => Self::Commands(command::Spawner::new(folder)),
-            Service::Optimizer(_) => Self::Loaded(Box::new(spirv_tools::Optimizer::load(&library)?)),
-            Service::Validator(_) => Self::Loaded(Box::new(spirv_tools::Validator::load(&library)?)),
-            Service::Glslang(_) => Self::Loaded(Box::new(glslang::Glslang::start(&library)?)),
+            Service::Commands => Self::Commands(command::Spawner::new(folder, false)),
+            Service::Parking(_) => Self::Commands(command::Spawner::new(folder, true)),
+            Service::Optimizer(library) => Self::Loaded(Box::new(spirv_tools::Optimizer::load(library)?)),
+            Service::Validator(library) => Self::Loaded(Box::new(spirv_tools::Validator::load(library)?)),
+            Service::Glslang(library) => Self::Loaded(Box::new(glslang::Glslang::start(library)?)),
+            Service::Dxc(library) => Self::Loaded(Box::new(dxc::Dxc::start(library)?)),
             Service::Vulkan(icd) => Self::Device(Box::new(vulkan::Driver::load(icd)?)),
             Service::Runtime(Runtime::DxilInterp) => Self::Device(Box::new(dxil::Interpreter)),
             #[cfg(feature = "llvm")]
@@ -143,6 +151,7 @@ impl Server {
     fn greeting(&self) -> Answer {
         match self {
             Self::Device(device) => Answer::Device(device.info()),
+            Self::Loaded(library) => Answer::Bytes(library.version().into_bytes()),
             Self::Drjit(python) => Answer::Bytes(python.greeting.clone()),
             _ => Answer::NOTHING,
         }
@@ -181,9 +190,10 @@ fn serve(channel: &UnixStream, folder: &Path) -> io::Result<()> {
             reply(channel, server.answer(receive(&mut reader, &mut message)?))?;
         }
     };
-    match service {
-        Service::Linked(_) | Service::Commands => answer_all(),
-        _ => os::run_with_nothing_to_catch(&mut || _ = answer_all()),
+    if service.is_rust() || matches!(service, Service::Commands | Service::Parking(_)) {
+        answer_all()
+    } else {
+        os::run_with_nothing_to_catch(&mut || _ = answer_all())
     }
 }
 

@@ -26,12 +26,15 @@ pub(crate) const LENGTH_BYTES: usize = size_of::<u32>();
 pub(crate) enum Service {
     Linked(Linked),
     Commands,
-    /// `spirv-opt`, from the libraries in this folder.
+    /// One command of clang, which these words spell.
+    Parking(Vec<String>),
+    /// `spirv-opt`, from this library.
     Optimizer(PathBuf),
-    /// `spirv-val`, from the libraries in this folder.
+    /// `spirv-val`, from this library.
     Validator(PathBuf),
-    /// `glslang`, from the libraries in this folder.
+    /// `glslang`, from this library.
     Glslang(PathBuf),
+    Dxc(PathBuf),
     /// The driver with this ICD file.
     Vulkan(PathBuf),
     Runtime(Runtime),
@@ -45,16 +48,12 @@ pub(crate) enum Service {
 impl Service {
     /// Whether the compiler runs in a child of the worker.
     pub fn spawns(&self) -> bool {
-        matches!(self, Self::Commands | Self::Drjit { .. })
+        matches!(self, Self::Commands | Self::Parking(_) | Self::Drjit { .. })
     }
 
-    pub fn library(&self) -> Option<PathBuf> {
-        match self {
-            Self::Optimizer(folder) => Some(folder.join("libSPIRV-Tools-opt.so")),
-            Self::Validator(folder) => Some(folder.join("libSPIRV-Tools.so")),
-            Self::Glslang(folder) => Some(folder.join("libglslang.so")),
-            _ => None,
-        }
+    /// Whether the compiler is inside the worker and written in safe Rust.
+    pub fn is_rust(&self) -> bool {
+        matches!(self, Self::Linked(linked) if !linked.is_native()) || *self == Self::Runtime(Runtime::DxilInterp)
     }
 }
 

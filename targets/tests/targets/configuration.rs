@@ -85,6 +85,7 @@ fn relative_paths_resolve_from_the_file() {
 fn a_missing_program_of_the_users_is_an_error_and_has_no_fallback() {
     let project = Project::new();
     project.write("empty/readme", "");
+    project.write("empty/libdxcompiler.so", "");
     let cases = [
         (format!("{STAGE}command = [\"build/opt\", \"{{input}}\"]"), "mine", "build/opt does not exist"),
         (format!("{STAGE}command = [\"empty/readme\", \"{{input}}\"]"), "mine", "readme is not an executable file"),
@@ -95,6 +96,7 @@ fn a_missing_program_of_the_users_is_an_error_and_has_no_fallback() {
         ),
         (format!("{STAGE}command = [\"cat\", \"{{input}}\"]\nneeds = [\"rules\"]"), "mine", "/rules does not exist"),
         (format!("{STAGE}command = [\"{{data}}/absent\", \"{{input}}\"]"), "mine", "/absent does not exist"),
+        ("[tools]\ndxc = \"empty/libdxcompiler.so\"".into(), "dxc", "libdxcompiler.so: "),
         ("[tools]\nllvm = \"empty\"".into(), "clang-spirv", "empty/clang does not exist"),
         ("[tools]\nspirv-tools = \"empty\"".into(), "spirv-opt", "empty/spirv-opt does not exist"),
         ("[tools]\nnaga = \"empty\"".into(), "naga", "correct tools.naga"),

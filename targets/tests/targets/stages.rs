@@ -21,14 +21,18 @@ fn compile(runner: &mut Runner, pipeline: &Pipeline, source: &[u8]) -> Vec<u8> {
 
 /// Takes one of the `sum` shaders through every pipeline of a target, and checks the results.
 fn check_results(target: &str, source: &str) {
-    let (catalog, mut runner) = (builtin(), Runner::default());
+    check_results_in(&builtin(), target, source);
+}
+
+fn check_results_in(catalog: &Catalog, target: &str, source: &str) {
+    let mut runner = Runner::default();
     let groups = [2, 1, 1];
     let buffers = vec![
         Buffer { set: 0, binding: 0, uniform: false, bytes: bytes(0..9) },
         Buffer { set: 0, binding: 1, uniform: true, bytes: bytes([3, 6, 0, 0]) },
         Buffer::group_count(groups),
     ];
-    for pipeline in pipelines(&catalog, target) {
+    for pipeline in pipelines(catalog, target) {
         let module = compile(&mut runner, &pipeline, source.as_bytes());
         let last = &pipeline.steps.last().unwrap().stage;
         let format = last.output.unwrap();
@@ -61,6 +65,31 @@ fn glsl_and_hlsl_run_through_their_compilers() {
 #[cfg(feature = "llvm")]
 fn the_llvm_device_runs_spirv_at_each_level() {
     check_results("naga-wgsl:trusted+llvm", WGSL);
+}
+
+#[test]
+fn mesas_dxil_runs() {
+    check_results("naga-wgsl:trusted+mesa-dxil", WGSL);
+}
+
+#[test]
+#[cfg(feature = "dxil-spirv")]
+fn mesas_dxil_runs_as_spirv_again() {
+    check_results("naga-wgsl:trusted+mesa-dxil+dxil-spirv+lavapipe:nopt", WGSL);
+}
+
+#[test]
+fn a_failed_check_in_mesa_is_a_crash_with_its_stack() {
+    // Mesa takes it for granted that a workgroup's size is a vector of three.
+    let size = "OpDecorate %one BuiltIn WorkgroupSize\nOpDecorate ";
+    let Some(invalid) = assemble(&shader_source("sum").replacen("OpDecorate ", size, 1)) else { return };
+    let (catalog, mut runner) = (builtin(), Runner::default());
+    let mesa = catalog.stage("mesa-dxil").unwrap();
+    let Outcome::Crashed { log } = runner.compile(mesa, &[], &invalid) else { panic!("no crash") };
+    for part in ["SPIR-V parsing FAILED", " in spirv_to_nir ", "spirv_to_nir.c:"] {
+        assert_contains(&log, part);
+    }
+    assert!(done(runner.compile(mesa, &[], &shader("sum").unwrap())).starts_with(b"DXBC"));
 }
 
 #[test]
@@ -98,6 +127,53 @@ fn glslangs_library_writes_what_its_program_writes() {
             assert!(step.level.name == "debug" || done(loaded) == done(spawned), "{step}");
         }
     }
+}
+
+#[test]
+fn a_parked_clang_does_what_a_fresh_one_does() {
+    let crash = format!("{HLSL}\n#pragma clang __debug crash\n");
+    let sources = [HLSL.replace("5", "7"), HLSL.replace("= sum", "= summ"), crash, format!("\u{feff}{HLSL}")];
+    // Addresses change from one process to the next.
+    let without_stack = |outcome: Outcome<Vec<u8>>| match outcome {
+        Outcome::Rejected { log, status } => Err((log.split(" #0 ").next().unwrap().to_owned(), status)),
+        other => Ok(other),
+    };
+    for pipeline in pipelines(&builtin(), "clang-spirv:O2,clang-dxil:O2") {
+        let (step, mut runner) = (&pipeline.steps[0], Runner::default());
+        let run = |runner: &mut Runner, source: &str| runner.compile(&step.stage, &step.flags(0), source.as_bytes());
+        // Only a shader that a parked clang includes is at this depth.
+        let depth = "#if __INCLUDE_LEVEL__\n#error parked\n#endif\n";
+        let is_parked: Vec<_> = (0..4).map(|_| run(&mut runner, depth).text().contains("parked")).collect();
+        assert_eq!(is_parked, [false, false, false, true]);
+        for source in &sources {
+            assert_eq!(without_stack(run(&mut runner, source)), without_stack(run(&mut Runner::default(), source)));
+        }
+    }
+}
+
+#[test]
+fn a_clang_that_cannot_be_parked_runs_as_it_is() {
+    let project = Project::new();
+    project.script("clang.sh", r#"cp "$1" "$2""#);
+    let config = "input = 'hlsl'\noutput = 'spirv'\nlinked = 'clang'\ncommand = ['./clang.sh', '{input}', '{output}']";
+    let (catalog, mut runner) = (project.load(&format!("[stage.mine]\n{config}")).unwrap(), Runner::default());
+    for byte in 0..6 {
+        assert_eq!(done(runner.compile(catalog.stage("mine").unwrap(), &[], &[byte])), [byte]);
+    }
+}
+
+/// No registry has Microsoft's build, so this runs only where `DIVERGE_TEST_DXC` names a `dxc` or its library.
+#[test]
+fn dxc_compiles_to_both_of_its_formats() {
+    let Ok(dxc) = std::env::var("DIVERGE_TEST_DXC") else { return eprintln!("skipped: DIVERGE_TEST_DXC is not set") };
+    let catalog = Project::new().load(&format!("tools.dxc = {dxc:?}")).unwrap();
+    check_results_in(&catalog, "dxc,dxc-spirv+lavapipe:nopt", HLSL);
+    check_results_in(&catalog, "naga-hlsl+dxc:O3", WGSL);
+    if cfg!(feature = "dxil-spirv") {
+        check_results_in(&catalog, "dxc+dxil-spirv+lavapipe:nopt", HLSL);
+    }
+    let refusal = Runner::default().compile(catalog.stage("dxc").unwrap(), &[], b"summ");
+    assert_contains(refusal.text(), "in.hlsl:1:1: error:");
 }
 
 #[test]
