@@ -135,8 +135,8 @@ fn a_parked_clang_does_what_a_fresh_one_does() {
     let sources = [HLSL.replace("5", "7"), HLSL.replace("= sum", "= summ"), crash, format!("\u{feff}{HLSL}")];
     // Addresses change from one process to the next.
     let without_stack = |outcome: Outcome<Vec<u8>>| match outcome {
-        Outcome::Rejected { log, status } => Err((log.split(" #0 ").next().unwrap().to_owned(), status)),
-        other => Ok(other),
+        Outcome::Crashed { log } => Outcome::Crashed { log: log.split(" #0 ").next().unwrap().into() },
+        other => other,
     };
     for pipeline in pipelines(&builtin(), "clang-spirv:O2,clang-dxil:O2") {
         let (step, mut runner) = (&pipeline.steps[0], Runner::default());
