@@ -16,6 +16,7 @@ mod ir;
 pub mod layout;
 pub mod limits;
 mod ops;
+pub mod promotion;
 pub mod scalar;
 pub mod spirv;
 pub mod text;

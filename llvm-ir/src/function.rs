@@ -6,7 +6,8 @@ use crate::module::Module;
 use crate::syntax::{Value, list, pointer_type, stored};
 use diverge_kernel::dominance::Dominance;
 use diverge_kernel::flow::{Exit, Flow, Merge};
-use diverge_kernel::{Body, Construct, Function, GlobalId, Role, Space, Type};
+use diverge_kernel::promotion::Promotion;
+use diverge_kernel::{Body, Construct, Function, GlobalId, LocalId, Role, Space, Type};
 use std::collections::HashMap;
 
 pub struct Printer<'a, 'p> {
@@ -15,6 +16,7 @@ pub struct Printer<'a, 'p> {
     /// The value of each parameter, result and promoted variable, and the address of each other variable.
     /// Past the function's own locals come the parts of formulas.
     pub locals: Vec<Value>,
+    pub promotion: Promotion,
     /// What the entry block computes once, by its instruction: ids and resource handles.
     hoisted: HashMap<String, Value>,
     pub prologue: Vec<String>,
@@ -24,13 +26,20 @@ pub struct Printer<'a, 'p> {
     names: usize,
 }
 
+/// A phi whose operands are not all known yet: its line, its block and its variable.
+struct OpenPhi(usize, usize, LocalId);
+
 pub fn print(module: &mut Module, index: usize) -> String {
     let (program, function) = (module.program, &module.program.functions[index]);
     let flow = Flow::new(&function.body, module.spells(Construct::DirectExits));
     let dominance = Dominance::new(&flow);
+    let promotion = match module.spells(Construct::Phis) {
+        true => Promotion::new(program, function, &flow, &dominance),
+        false => Promotion::default(),
+    };
     let (locals, hoisted) = (vec![Value::default(); function.locals.len()], HashMap::new());
     let (prologue, lines, tokens) = Default::default();
-    let mut printer = Printer { module, function, locals, hoisted, prologue, lines, tokens, names: 0 };
+    let mut printer = Printer { module, function, locals, promotion, hoisted, prologue, lines, tokens, names: 0 };
     let head = printer.head(index);
     printer.variables(index == program.entry().0);
     printer.blocks(&flow, &dominance);
@@ -118,9 +127,15 @@ impl Printer<'_, '_> {
         }
         for (index, local) in self.function.locals.iter().enumerate() {
             let Role::Variable(first) = &local.role else { continue };
-            let address = self.alloca(format!("%v{index}"), &local.ty);
-            first.iter().for_each(|leaves| self.initialize(&address, &local.ty, leaves));
-            self.locals[index] = address;
+            self.locals[index] = match first {
+                _ if !self.promotion.variables.contains(&LocalId(index)) => {
+                    let address = self.alloca(format!("%v{index}"), &local.ty);
+                    first.iter().for_each(|leaves| self.initialize(&address, &local.ty, leaves));
+                    address
+                }
+                Some(leaves) => self.module.constant(&local.ty, leaves),
+                None => Value::new(self.module.ty(&local.ty), "poison"),
+            };
         }
     }
 
@@ -134,14 +149,34 @@ impl Printer<'_, '_> {
         if let Body::Tree(_) = self.function.body {
             order.sort_unstable();
         }
+        let variables = self.promotion.variables.clone();
+        let (mut at_exit, mut open) = (vec![Vec::<Value>::new(); flow.blocks.len()], Vec::new());
         for &block in &order {
             if block != 0 {
                 self.lines.push(format!("b{block}:"));
+                for (variable, value) in variables.iter().zip(&at_exit[dominance.parent(block)]) {
+                    self.locals[variable.0] = value.clone();
+                }
+            }
+            for (position, &variable) in variables.iter().enumerate() {
+                if self.promotion.phis[block] >> position & 1 == 1 {
+                    open.push(OpenPhi(self.lines.len(), block, variable));
+                    let ty = self.module.ty(&self.function.locals[variable.0].ty);
+                    self.locals[variable.0] = self.raw(&ty, format!("phi {ty} "));
+                }
             }
             self.converge(block, flow.blocks[block].merge);
             flow.blocks[block].stmts.iter().for_each(|stmt| self.stmt(stmt));
             let exit = self.exit(&flow.blocks[block].exit) + &self.exit_hint(flow, dominance, block);
             self.lines.push(exit);
+            at_exit[block] = variables.iter().map(|variable| self.locals[variable.0].clone()).collect();
+        }
+        for OpenPhi(line, block, variable) in open {
+            let position = variables.partition_point(|&other| other < variable);
+            // A phi has an operand for each edge, and two cases of a switch are two edges.
+            let edges = order.iter().flat_map(|&from| flow.blocks[from].exit.targets().map(move |to| (from, to)));
+            let sources = edges.filter(|&(_, to)| to == block).map(|(from, _)| from);
+            self.lines[line] += &list(sources.map(|from| format!("[ {}, %b{from} ]", at_exit[from][position].name)));
         }
     }
 

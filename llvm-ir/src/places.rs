@@ -9,7 +9,7 @@ use diverge_kernel::{Construct, Expr, GlobalId, Kind, Scalar, Space, Type};
 impl Printer<'_, '_> {
     /// The memory that holds a place, unless it is a promoted variable.
     pub fn memory_of(&self, expr: &Expr) -> Option<Space> {
-        self.module.program.space_of(self.function, expr)
+        self.module.program.space_of(self.function, expr).filter(|_| self.promotion.position(expr.root()).is_none())
     }
 
     /// Which member a `Member` or `Index` expression chooses.

@@ -1,11 +1,11 @@
 //! Functions, their blocks and their statements.
 
-use super::promotion::Promotion;
 use super::{Module, Words};
 use crate::dominance::Dominance;
 use crate::features::Construct;
 use crate::flow::{Block, Exit, Flow, Merge};
 use crate::ir::{Body, Expr, Function, FunctionId, GlobalId, Kind, Role, Space, Stmt, Subgroup, Type};
+use crate::promotion::Promotion;
 use crate::set_bits;
 use crate::spirv::reductions;
 use crate::spirv::words::push;

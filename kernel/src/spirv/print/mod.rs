@@ -3,7 +3,6 @@
 mod declarations;
 mod expressions;
 mod function;
-mod promotion;
 
 use super::words::{HEADER_WORDS, push, string};
 use crate::features::Construct;

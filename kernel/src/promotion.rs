@@ -5,10 +5,10 @@ use crate::flow::Flow;
 use crate::ir::{Expr, Function, Kind, LocalId, Program, Role, Stmt, Type};
 
 /// A set of promoted variables, by their position in [`Promotion::variables`].
-type Set = u64;
+pub type Set = u64;
 
 #[derive(Default)]
-pub(super) struct Promotion {
+pub struct Promotion {
     pub variables: Vec<LocalId>,
     /// For each block, the variables that have a phi there.
     pub phis: Vec<Set>,
