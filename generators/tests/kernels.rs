@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 use diverge_generators::entropy;
 use diverge_generators::kernel::{self, FUEL, Judged, edit};
 use diverge_kernel::spirv::{self, Extent};
-use diverge_kernel::{Construct, Feature, Features, Kind, Op, Program, check, interp, text};
+use diverge_kernel::{Construct, Expr, Feature, Features, Kind, Op, Program, Space, Type, check, interp, text};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -105,13 +105,25 @@ fn shrinking_leaves_little_but_what_is_asked_for() {
     for Judged { program, .. } in programs(100).filter(|judged| multiplies(&judged.program)).take(15) {
         let small = edit::shrink(program, 0, &mut |candidate| Some(multiplies(candidate)));
         assert!(multiplies(&small));
-        let (mut stmts, mut exprs) = (0, 0);
-        small.walk_stmts(&mut |_| stmts += 1);
-        small.walk_exprs(&mut |_| exprs += 1);
-        // The product and its operands, in one store or as the test of one branch.
-        let most_stmts = if small.is_unstructured() { 2 } else { 1 };
-        assert!(stmts <= most_stmts && exprs <= 5, "{}", text::write(&small));
+        assert!(spirv::instruction_count(&spirv::print(&small).module).unwrap() <= 16, "{}", text::write(&small));
     }
+}
+
+#[test]
+fn constant_tables_often_hold_vectors_and_are_indexed_at_run_time() {
+    let (mut with_tables, mut indexed) = (0, 0);
+    for Judged { program, .. } in
+        programs(600).filter(|judged| Features::of_program(&judged.program).has(Construct::Table))
+    {
+        let is_table = |expr: &Expr| matches!(expr.kind, Kind::Global(global) if program.globals[global.0].space == Space::Constant);
+        let mut found = false;
+        program.walk_exprs(&mut |expr| {
+            found |= expr.kind == Kind::Index && matches!(expr.ty, Type::Vector(..)) && is_table(&expr.args[0])
+        });
+        (with_tables, indexed) = (with_tables + 1, indexed + u32::from(found));
+    }
+    println!("{indexed} of {with_tables}");
+    assert!(with_tables > 50 && indexed * 20 >= with_tables, "{indexed} of {with_tables}");
 }
 
 #[test]

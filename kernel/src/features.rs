@@ -43,6 +43,7 @@ named_enum! {
         ArrayLength = "array-length",
         GridIds = "grid-ids",
         Barrier = "barrier",
+        StorageBarrier = "storage-barrier",
         Atomic = "atomic",
         Subgroup = "subgroup",
 
@@ -332,7 +333,10 @@ impl Features {
                 found.insert(Construct::Atomic);
                 found.insert_if(Construct::Subgroup, *via_subgroup);
             }
-            Stmt::Barrier { .. } => found.insert(Construct::Barrier),
+            Stmt::Barrier { storage } => {
+                found.insert(Construct::Barrier);
+                found.insert_if(Construct::StorageBarrier, *storage);
+            }
             Stmt::Switch { cases, .. } => {
                 found.insert(Construct::Switch);
                 found.insert_if(Construct::FallThrough, cases.iter().any(|case| case.falls_through));

@@ -49,6 +49,12 @@ pub enum Setback {
     Interrupted,
 }
 
+/// Whether a feature, or any form of an operation, is one of `features`.
+pub fn is_among(name: &str, features: &[String]) -> bool {
+    let is_named = |feature: &str| feature.eq_ignore_ascii_case(name);
+    features.iter().any(|feature| is_named(feature) || feature.split_once('.').is_some_and(|(op, _)| is_named(op)))
+}
+
 impl Suspect {
     pub fn new(case: Arc<dyn Case>, route: Route, failure: Failure, seed: Option<u64>) -> Suspect {
         let (features, conditions) = (Vec::new(), Vec::new());
@@ -165,9 +171,16 @@ impl Suspect {
 
     fn reduce(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
         self.bisect_passes(lab)?;
+        let (mut lacking, present) = (self.case.family().lacking(&self.route.pipeline), self.case.features());
+        lacking.retain(|name| !is_among(name, &present));
         loop {
             let (mut latest, mut is_cut_short) = (None, false);
             let case = self.case.shrink(&self.failure, &mut |case| {
+                // A simpler type or operation may be one that the stage does not support.
+                let features = if lacking.is_empty() { Vec::new() } else { case.features() };
+                if lacking.iter().any(|name| is_among(name, &features)) {
+                    return Some(false);
+                }
                 let failure =
                     self.failure_in(self.retry(case, &self.route, lab)).ok().filter(|_| Instant::now() < until);
                 is_cut_short = failure.is_none();
@@ -197,6 +210,8 @@ impl Suspect {
     fn bisect_passes(&mut self, lab: &mut Lab) -> Result<bool, Setback> {
         let position = self.failure.position;
         let Some(mut passes) = self.route.passes(position) else { return Ok(false) };
+        // An earlier bisection may have blamed a pass that this one drops.
+        self.failure.pass.take_if(|pass| passes.contains(pass));
         let (count, mut length) = (passes.len(), passes.len().div_ceil(2));
         while length > 0 {
             let mut end = passes.len();

@@ -134,7 +134,7 @@ impl Builder<'_, '_> {
     pub fn exchange(&mut self, array: GlobalId, may_have_readers: bool) {
         let target = self.program.global(array).index(Expr::builtin(Builtin::LocalIndex));
         let value = self.expr(&target.ty, 1);
-        let (value, storage) = (self.bind(value), self.choices.chance(20));
+        let (value, storage) = (self.bind(value), self.has(Construct::StorageBarrier) && self.choices.chance(40));
         if may_have_readers {
             self.push(Stmt::Barrier { storage });
         }

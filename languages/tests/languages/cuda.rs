@@ -18,14 +18,18 @@ fn run_on_host(cases: &[(u64, Judged, Printed)]) -> Vec<u8> {
         let pointers: Vec<String> = (0..buffers.len()).map(|index| format!("buffers[{index}]")).collect();
         let sizes: Vec<usize> = buffers.iter().map(|buffer| buffer.size).collect();
         let (grid, block, sizes) = (braced(&program.workgroup_count), braced(&program.workgroup_size), braced(&sizes));
-        launches += &format!("launch([] {{ seed{seed}::kernel_main({}); }}, {grid}, {block}, {sizes});\n", pointers.join(", "));
+        launches +=
+            &format!("launch([] {{ seed{seed}::kernel_main({}); }}, {grid}, {block}, {sizes});\n", pointers.join(", "));
         inputs.extend(buffers.iter().flat_map(|buffer| buffer.input(program)));
     }
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     fs::write(path("kernels.cpp"), format!("{source}int main() {{\n{launches}}}\n")).unwrap();
     fs::write(path("inputs"), inputs).unwrap();
-    let checks = ["-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,bounds,float-cast-overflow", "-fsanitize-undefined-trap-on-error"];
+    let checks = [
+        "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,bounds,float-cast-overflow",
+        "-fsanitize-undefined-trap-on-error",
+    ];
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-w", "kernels.cpp", "-o", "kernels"]).args(checks).current_dir(&folder);
     let compiled = compiler.output().expect("a C++ compiler is installed");
@@ -54,7 +58,10 @@ fn cuda_on_the_host_gives_the_judges_results() {
                 let permitted = expected.filter(|(global, _)| *global == layout.global).flat_map(|(_, leaves)| leaves);
                 for ((permitted, actual), &(offset, scalar)) in permitted.zip(layout.read(bytes)).zip(&layout.leaves) {
                     let (binding, text) = (layout.binding, &printed.text);
-                    assert!(permitted.admits(scalar, actual), "seed {seed}, buffer {binding} at {offset}: {actual:?} for {permitted:?}\n{text}");
+                    assert!(
+                        permitted.admits(scalar, actual),
+                        "seed {seed}, buffer {binding} at {offset}: {actual:?} for {permitted:?}\n{text}"
+                    );
                 }
             }
         }

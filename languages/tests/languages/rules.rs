@@ -6,7 +6,8 @@ use diverge_languages::Language;
 
 #[test]
 fn generated_programs_keep_the_rules_of_their_language() {
-    for (language, seed) in Language::ALL.into_iter().flat_map(|language| seeds(300).map(move |seed| (language, seed))) {
+    for (language, seed) in Language::ALL.into_iter().flat_map(|language| seeds(300).map(move |seed| (language, seed)))
+    {
         let program = generate(language, seed).program;
         assert_eq!(diverge_kernel::check(&program), Ok(()), "seed {seed}");
         assert_eq!(language.print(&program).err(), None, "seed {seed}");
@@ -39,7 +40,9 @@ fn aliased_pointers_and_divergent_barriers_are_refused() {
         (function f1 (variable v0 u32 (data 0)) (tree (call _ f0 v0 v0)))";
     assert!(error(aliased).contains("aliases"));
     assert!(error("(function f0 (tree (if (lt local-index (u32 1)) (then (barrier)))))").contains("uniform flow"));
-    assert!(error("(function f0 (tree (if (lt local-index (u32 1)) (then (return))) (barrier)))").contains("uniform flow"));
+    assert!(
+        error("(function f0 (tree (if (lt local-index (u32 1)) (then (return))) (barrier)))").contains("uniform flow")
+    );
 }
 
 fn stores(language: Language, ty: &str, input: &str, value: &str) -> String {
@@ -68,7 +71,8 @@ fn signed_arithmetic_becomes_unsigned_only_where_it_overflows() {
 #[test]
 fn a_language_with_looser_functions_permits_more() {
     let tolerance = |language: Language, function: &str| {
-        let original = program(&format!("(global g0 storage f32 (data 0.001)) (function f0 (tree (store g0 ({function} g0))))"));
+        let original =
+            program(&format!("(global g0 storage f32 (data 0.001)) (function f0 (tree (store g0 ({function} g0))))"));
         match judge(&language.loosened(&original).unwrap_or(original), 1000).unwrap().buffers[0].1[0] {
             Permitted::Float { tolerance, .. } => tolerance,
             other => panic!("{other:?}"),

@@ -56,16 +56,32 @@ fn main(@builtin(local_invocation_index) index: u32) {
 #[test]
 fn generated_programs_use_every_form() {
     let forms: [(Language, &[&str]); 3] = [
-        (Language::Hlsl, &["inout ", " out ", "static const", "cbuffer", "RWBuffer<", "ByteAddressBuffer", "[unroll]", "[branch]", "select("]),
+        (
+            Language::Hlsl,
+            &[
+                "inout ",
+                " out ",
+                "static const",
+                "cbuffer",
+                "RWBuffer<",
+                "ByteAddressBuffer",
+                "[unroll]",
+                "[branch]",
+                "select(",
+            ],
+        ),
         (Language::Glsl, &["inout ", "row_major", "constant_id", "[[unroll]]", "do {", "subgroup"]),
         (Language::Wgsl, &["continuing {", "break if", "ptr<function", "override", "atomic<", "var<uniform>"]),
     ];
     for (language, forms) in forms {
-        let all: String = seeds(300).map(|seed| language.print(&generate(language, seed).program).unwrap().text).collect();
+        let all: String =
+            seeds(300).map(|seed| language.print(&generate(language, seed).program).unwrap().text).collect();
         forms.iter().for_each(|form| assert!(all.contains(form), "no {language} program has `{form}`"));
         let stores_swizzle = |line: &str| {
-            let target = line.split(" = ").next().and_then(|target| target.rsplit_once('.')).filter(|_| line.contains(" = "));
-            target.is_some_and(|(_, letters)| letters.len() > 1 && letters.chars().all(|letter| "xyzw".contains(letter)))
+            let target =
+                line.split(" = ").next().and_then(|target| target.rsplit_once('.')).filter(|_| line.contains(" = "));
+            target
+                .is_some_and(|(_, letters)| letters.len() > 1 && letters.chars().all(|letter| "xyzw".contains(letter)))
         };
         assert_eq!(all.lines().any(stores_swizzle), language != Language::Wgsl, "{language}");
     }

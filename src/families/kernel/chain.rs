@@ -52,7 +52,7 @@ impl Shader {
                 verdict = Verdict::Compiled;
                 continue;
             }
-            if step.stage.input == Format::Hlsl {
+            if position == 0 {
                 shader = shader.laid_out_as_in(&module).map_or(shader, Cow::Owned);
             }
             is_structured |= step.stage.structurizes;

@@ -60,7 +60,7 @@ fn ask_drivers(shader: &Shader, route: &Route, failure: &Failure, lab: &mut Lab)
     for (step, flags) in route.pipeline.steps.iter().zip(&route.flags).take(failure.position + 1) {
         let Outcome::Done(output) = lab.compile(&step.stage, flags, &module) else { return Ok(Vec::new()) };
         (module, format) = (output, step.stage.output);
-        if step.stage.input == Format::Hlsl {
+        if (step.stage.input, format) == (Format::Hlsl, Some(Format::Spirv)) {
             shader = shader.laid_out_as_in(&module).unwrap_or(shader);
         }
     }

@@ -82,12 +82,19 @@ impl Shader {
     }
 
     /// HLSL does not say how buffers lie in SPIR-V, so an application asks the module. This is the shader with the
-    /// layouts that `output` declares, if it has the same members at other offsets.
+    /// layouts that `output` declares, where those have the same members.
     pub(super) fn laid_out_as_in(&self, output: &[u8]) -> Option<Shader> {
-        let buffer = |set, binding| self.bound_at(set, binding).map(|index| &self.buffers[index]);
-        let elements = |set, binding| match buffer(set, binding).map(|buffer| &buffer.ty) {
-            Some(&Type::Array(_, length)) => Extent::Elements(length),
-            _ => Extent::Elements(1),
+        if self.format != Format::Hlsl {
+            return None;
+        }
+        let single = spirv::read(output, &|_, _| Extent::Elements(1)).ok()?.buffers;
+        let elements = |set, binding| {
+            let element = single.iter().find(|layout| (layout.set, layout.binding) == (set, binding));
+            let counts = self.bound_at(set, binding).zip(element);
+            Extent::Elements(
+                counts.map_or(1, |(own, element)| self.buffers[own].layout.leaves.len() / element.leaves.len().max(1))
+                    as u32,
+            )
         };
         let mut moved = None;
         for declared in spirv::read(output, &elements).ok()?.buffers {

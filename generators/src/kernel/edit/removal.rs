@@ -93,6 +93,13 @@ fn remove_statements(program: &mut Program, feature: Feature) {
             .filter(|&position| is_call[position])
             .for_each(|position| calls::inline(program, position));
     }
+    if feature == Construct::StorageBarrier.into() {
+        program.rewrite_stmts(&mut |stmt| {
+            if let Stmt::Barrier { storage } = stmt {
+                *storage = false;
+            }
+        });
+    }
     let has_it = |stmt: &Stmt| Features::of_stmt(stmt).has(feature);
     let mut changed = true;
     while std::mem::take(&mut changed) {

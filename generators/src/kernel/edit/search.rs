@@ -61,6 +61,9 @@ pub fn shrink(program: Program, invocation: u32, still_fails: Predicate) -> Prog
         last_weight = search.weight;
         passes.iter().for_each(|pass| pass(&mut search));
         if search.weight == last_weight {
+            if !search.is_sweeping {
+                statements::compute_only(&mut search);
+            }
             expressions::simplify_operations(&mut search);
             expressions::simplify_literals(&mut search);
         }

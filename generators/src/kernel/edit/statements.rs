@@ -244,6 +244,24 @@ pub(super) fn observe_directly(search: &mut Search) {
     });
 }
 
+/// Leaves only one expression of a statement, as a value that nothing uses. Many crashes need no more.
+pub(super) fn compute_only(search: &mut Search) {
+    search.each(stmt_count, |search, position| {
+        let (function, stmt) = stmt_at(&search.best, position);
+        let mut parts = Vec::new();
+        stmt.exprs().for_each(|expr| {
+            expr.walk(&mut |part| parts.extend(matches!(part.kind, Kind::Op(_)).then(|| part.clone())))
+        });
+        let end = stmt.is_terminator().then_some(Stmt::Return(None));
+        parts.into_iter().any(|part| {
+            search.attempt(|program| {
+                let value = program.functions[function.0].add_local(part.ty.clone(), Role::Value);
+                replace_stmt(program, position, [Stmt::Let(value, part)].into_iter().chain(end.clone()).collect());
+            })
+        })
+    });
+}
+
 /// Puts a value in place of the reads of the local or private variable that held it.
 pub(super) fn inline_values(search: &mut Search) {
     search.each(stmt_count, |search, position| {
