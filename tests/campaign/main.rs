@@ -4,4 +4,5 @@ mod commands;
 mod hostile;
 mod oracle;
 mod real;
+mod sources;
 mod support;

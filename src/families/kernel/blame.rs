@@ -53,8 +53,8 @@ impl Shader {
         };
         match failure.kind {
             _ if is_input_sound => failure.into(),
-            Kind::Rejected if reader.stage.name == "glslang" && has_one_writer => writer_of(last, Kind::InvalidOutput),
-            Kind::WrongResult if reader.stage.name == "glslang" && has_one_writer => writer_of(last, Kind::WrongResult),
+            Kind::Rejected if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::InvalidOutput),
+            Kind::WrongResult if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::WrongResult),
             // The chain has a bug wherever it lies, and the report shows the whole chain.
             Kind::WrongResult => failure.into(),
             _ => Verdict::Skipped(format!(

@@ -1,0 +1,117 @@
+//! Source languages, through real front ends and through chains.
+
+use crate::support::{Sandbox, findings, has, text};
+
+/// Doubles an input, which takes one `*` in every language.
+const DOUBLING: &str = "diverge-program 1 (dispatch (1 1 1) (1 1 1))
+    (global g0 storage u32 (data 5)) (function f0 (tree (store g0 (mul g0 (u32 2)))))";
+
+fn run(sandbox: &Sandbox, words: &[&str]) -> serde_json::Value {
+    sandbox.json(&[&["run", "case.program", "--json"], words].concat())["pipelines"][0].take()
+}
+
+fn blamed(column: &serde_json::Value) -> (&str, &str) {
+    (column["status"].as_str().unwrap(), column["stage"].as_str().unwrap_or_default())
+}
+
+/// Stages that pass GLSL on, or compile it, each with a level that miscompiles and one that garbles.
+fn chain_of_three() -> Sandbox {
+    let stage = |name: &str, output: &str, then: &str| {
+        format!(
+            r#"[stage.{name}]
+            input = "glsl"
+            output = "{output}"
+            command = ["sh", "-c", "sed \"$0\" \"$1\" > edited.comp && {then} \"$2\"", "{{flags}}", "{{input}}", "{{output}}"]
+            levels = {{ sound = ["s/x/x/"], faulty = ["s/[*]/+/"], garbling = ["s/main/mane/"] }}
+            "#
+        )
+    };
+    let config = stage("first", "glsl", "cp edited.comp")
+        + &stage("second", "glsl", "cp edited.comp")
+        + &stage("third", "spirv", "glslang -V edited.comp -o");
+    let sandbox = Sandbox::new();
+    sandbox.write("diverge.toml", config).write("case.program", DOUBLING);
+    sandbox
+}
+
+fn has_glslang_on_path() -> bool {
+    let is_there = std::process::Command::new("glslang").arg("--version").output().is_ok();
+    if !is_there {
+        crate::support::skip("glslang");
+    }
+    is_there
+}
+
+#[test]
+fn a_wrong_result_is_blamed_on_the_stage_that_made_it() {
+    if !has_glslang_on_path() {
+        return;
+    }
+    let sandbox = chain_of_three();
+    let verdict = |chain| run(&sandbox, &["--config", "diverge.toml", "--target", chain]);
+    assert_eq!(blamed(&verdict("first:sound+second:sound+third:sound")), ("agrees", ""));
+    assert_eq!(blamed(&verdict("first:faulty+second:sound+third:sound")), ("wrong-result", "first"));
+    assert_eq!(blamed(&verdict("first:sound+second:faulty+third:sound")), ("wrong-result", "second"));
+    assert_eq!(blamed(&verdict("first:sound+second:sound+third:faulty")), ("wrong-result", "third"));
+}
+
+#[test]
+fn a_refusal_in_a_chain_needs_a_witness() {
+    if !has_glslang_on_path() {
+        return;
+    }
+    let sandbox = chain_of_three();
+    let verdict = |chain| run(&sandbox, &["--config", "diverge.toml", "--target", chain]);
+    assert_eq!(blamed(&verdict("first:sound+third:garbling")), ("rejected", "third"));
+    assert_eq!(blamed(&verdict("first:garbling+glslang:default")), ("invalid-output", "first"));
+    assert_eq!(blamed(&verdict("first:garbling+third:sound")).1, "");
+}
+
+#[test]
+fn mature_front_ends_take_our_source_and_agree() {
+    for (stage, target) in
+        [("naga-wgsl", "naga-wgsl:trusted"), ("glslang", "glslang:default"), ("glslang-hlsl", "glslang-hlsl:default")]
+    {
+        if !has(&[stage]) {
+            continue;
+        }
+        let sandbox = Sandbox::new();
+        let agrees = |seed: &u32| {
+            sandbox.run(&["gen", "--seed", &seed.to_string(), "--target", target, "-o", "case.program"]);
+            run(&sandbox, &["--target", target])["status"] == "agrees"
+        };
+        // Each has real bugs, which a few programs meet.
+        let agreed = (0..30).filter(agrees).count();
+        assert!(agreed >= 22, "{target} agrees on {agreed} of 30");
+    }
+}
+
+#[test]
+fn hlsl_buffers_lie_where_the_spirv_says() {
+    if !has(&["glslang-hlsl"]) {
+        return;
+    }
+    // Direct3D packs these 12 bytes apart, and glslang 16. The array is used whole, so it is one element.
+    let program = "diverge-program 1 (dispatch (1 1 1) (1 1 1))
+        (global g0 storage (array u32x3 2) (data 1 2 3 4 5 6)) (global g1 storage (array u32x3 2) (data 0 0 0 0 0 0))
+        (global g2 storage (array u32x3 2) (data 7 8 9 10 11 12))
+        (function f0 (tree (store g1 g0) (store (member 0 g2) (member 1 g2))))";
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        blamed(&run(sandbox.write("case.program", program), &["--target", "glslang-hlsl:default"])),
+        ("agrees", "")
+    );
+}
+
+#[test]
+fn a_source_finding_holds_the_source_and_replays() {
+    let sandbox = Sandbox::new();
+    let stage = r#"[stage.mine]
+        input = "wgsl"
+        command = ["sh", "-c", "! grep -q 'continuing' \"$0\" || kill -SEGV $$", "{input}"]"#;
+    let summary = sandbox.write("diverge.toml", stage).fuzz("--config diverge.toml --target mine --count 10");
+    let [finding] = findings(&summary) else { panic!("{summary}") };
+    let source = text(&sandbox.file_of(finding, "repro.wgsl"));
+    assert!(source.contains("continuing") && source.lines().count() <= 10, "{source}");
+    assert_eq!(sandbox.run(&["replay", "diverge-out", "--config", "diverge.toml"]).status.code(), Some(1));
+}
