@@ -67,8 +67,8 @@ impl Printer<'_, '_> {
         for (arg, (_, parameter)) in args.iter().zip(callee.parameters()) {
             operands.push(match arg.kind {
                 _ if parameter.role == Role::Parameter => self.value(arg),
-                // SPIR-V passes only whole variables, so a part goes through a copy, as an `inout` argument does.
-                Kind::Member(_) | Kind::Index if is_spirv => {
+                // SPIR-V passes only whole local variables. Other places go through a copy, as `inout` arguments do.
+                Kind::Global(_) | Kind::Member(_) | Kind::Index if is_spirv => {
                     let (place, name) = (self.address(arg), self.fresh("").name);
                     let (copy, value) = (self.alloca(name, &arg.ty), self.load(&place, &arg.ty));
                     self.store(&copy, &arg.ty, value);

@@ -34,14 +34,11 @@ fn generate(seed: u64, target: Target) -> Judged {
     if is_graph { kernel::graph(&mut bytes, features) } else { kernel::shader(&mut bytes, features) }
 }
 
-fn run(folder: &Path, seed: u64, command: &mut Command) {
+fn run(folder: &Path, seed: u64, command: &mut Command) -> String {
     let output = command.current_dir(folder).output().unwrap();
-    assert!(
-        output.status.success(),
-        "seed {seed}: {command:?}: {}\n{}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let log = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "seed {seed}: {command:?}: {}\n{log}", output.status);
+    log
 }
 
 /// The same IR for the host, with functions of `host.c` and the C library in place of the GPU's intrinsics.
@@ -80,7 +77,9 @@ fn generated_programs_are_valid() {
     for seed in seeds() {
         let target = Target::ALL[(seed / 3 % 3) as usize];
         fs::write(folder.path().join("a.ll"), print(&generate(seed, target).program, target).unwrap().text).unwrap();
-        run(folder.path(), seed, Command::new("opt-22").args(["-passes=verify", "-disable-output", "a.ll"]));
+        // The verifier passes a call whose arguments have the wrong types.
+        let lints = run(folder.path(), seed, Command::new("opt-22").args(["-passes=lint", "-disable-output", "a.ll"]));
+        assert!(!lints.contains("mismatch"), "seed {seed}: {lints}");
     }
 }
 
@@ -141,4 +140,13 @@ fn generated_programs_give_permitted_results_on_the_host() {
 fn what_a_target_cannot_say_is_refused() {
     let graph = generate(0, Target::Nvptx).program;
     assert_eq!(print(&graph, Target::Spirv).err().unwrap().to_string(), "LLVM IR for SPIR-V cannot express graph");
+}
+
+#[test]
+fn a_private_variable_is_passed_through_a_local_copy_in_spirv() {
+    let source = "diverge-program 1 (dispatch (1 1 1) (1 1 1)) (global g0 private u32 (data 1))
+        (function f0 (pointer v0 u32) (tree (store v0 (u32 2))))
+        (function f1 (tree (call _ f0 g0)))";
+    let text = print(&diverge_kernel::text::parse(source).unwrap(), Target::Spirv).unwrap().text;
+    assert!(text.contains("call spir_func void @f0(ptr %t0)") && text.contains("%t0 = alloca i32"), "{text}");
 }
