@@ -1,14 +1,17 @@
 //! The command line: one module for each command, each a thin layer on the library.
 
+mod check;
 mod doctor;
 mod fuzz;
 mod generate;
+mod mark;
+mod merge;
 mod options;
 mod reduce;
 mod run;
 mod triage;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 const USAGE_OR_SETUP_ERROR: u8 = 2;
@@ -35,6 +38,12 @@ enum Command {
     Reduce(reduce::Command),
     #[command(flatten)]
     Triage(triage::Command),
+    /// Join the output folders of shards or of earlier runs into one
+    Merge(merge::Arguments),
+    /// Note that a finding was reported, or that the behaviour is intended
+    Mark(mark::Arguments),
+    /// Write a script that completes diverge's command lines in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process arguments name.
@@ -47,9 +56,18 @@ pub fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Reduce(command) => command.run(),
         Command::Triage(command) => command.run(),
+        Command::Merge(arguments) => merge::run(&arguments),
+        Command::Mark(arguments) => mark::run(arguments),
+        Command::Completions { shell } => print_completions(shell),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(USAGE_OR_SETUP_ERROR)
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "diverge", &mut script);
+    options::print(script).map(|()| ExitCode::SUCCESS)
 }

@@ -45,6 +45,11 @@ pub fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
     }
 }
 
+/// A line on standard error, which may be closed and may quote a compiler or a stranger.
+pub fn note(line: impl AsRef<str>) {
+    _ = writeln!(io::stderr(), "{}", diverge_triage::printable(line.as_ref()));
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print(serde_json::to_string(value)? + "\n")
 }

@@ -1,7 +1,7 @@
 //! One bug, as `finding.json` records it.
 
 use crate::text::{one_line, shorten};
-use crate::{Kind, Scrubber};
+use crate::{Decision, Kind, Mark, Scrubber, Standing};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -63,6 +63,12 @@ pub struct Finding {
     pub repro_bytes: u64,
     /// Microseconds since 1970. Set by the store.
     pub saved_at: u64,
+    /// From `mark.json`, which stays when a better finding takes this one's place.
+    #[serde(skip)]
+    pub mark: Option<Mark>,
+    /// Set by a run that has known findings or a baseline to compare it with, and not stored.
+    #[serde(skip)]
+    pub standing: Option<Standing>,
 }
 
 /// The build that was really used.
@@ -151,6 +157,16 @@ pub struct FileNames {
 }
 
 impl Finding {
+    /// Its mark, unless that was taken back.
+    pub fn decision(&self) -> Option<&Decision> {
+        self.mark.as_ref().map(|mark| &mark.decision).filter(|decision| **decision != Decision::Open)
+    }
+
+    /// With nothing to compare it with, a finding is new until it is marked.
+    pub fn standing_or_mark(&self) -> Standing {
+        self.standing.unwrap_or(if self.decision().is_some() { Standing::Known } else { Standing::New })
+    }
+
     pub(crate) fn file_names(&self) -> impl Iterator<Item = &String> {
         let FileNames { original, minimized, log, examples, extra } = &self.files;
         [&self.repro].into_iter().chain(original).chain(minimized).chain(log).chain(examples).chain(extra)

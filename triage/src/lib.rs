@@ -5,6 +5,7 @@
 
 mod bucket;
 pub mod finding;
+mod mark;
 mod pattern;
 pub mod render;
 mod scrub;
@@ -14,6 +15,7 @@ mod text;
 
 pub use bucket::{Kind, bucket_id};
 pub use finding::Finding;
+pub use mark::{Decision, Mark, Standing};
 pub use scrub::Scrubber;
 pub use signature::{Diagnostic, Signature, hang_key, normalize_message};
 pub use store::{Attachment, Contents, Store, StoredFinding};

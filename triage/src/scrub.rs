@@ -39,6 +39,7 @@ const MIN_DISTINCT_NAME: usize = 4;
 
 /// Rewrites home folders as `~`, starts crate sources at the crate, leaves only the file name of a path in a
 /// temporary folder, and replaces the user's and the host's names.
+#[derive(Clone)]
 pub struct Scrubber {
     home: Regex,
     temporary: Regex,

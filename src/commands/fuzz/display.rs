@@ -1,8 +1,9 @@
 //! What `fuzz` shows: live progress on standard error, and tables at the end.
 
+use super::tables;
 use crate::campaign::{Budget, Progress, Report, Settings};
-use crate::commands::options::table;
-use diverge_triage::{printable, render};
+use crate::commands::check;
+use diverge_triage::store::Loaded;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
 use std::time::Duration;
@@ -28,7 +29,7 @@ fn status(progress: &Progress) -> String {
     format!(
         "{} programs, {rate:.0}/s, {}% ran and were compared, {} buckets",
         progress.programs,
-        progress.total.percent_compared(),
+        progress.total.percent(progress.total.compared),
         progress.buckets
     )
 }
@@ -37,13 +38,11 @@ impl Live {
     pub fn start(settings: &Settings) -> Live {
         let style =
             ProgressStyle::with_template("{bar:20} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
-        let live = Live {
-            bar: ProgressBar::new(BAR_STEPS).with_style(style),
-            budget: settings.budget,
-            next_log: FIRST_LOG_GAP,
+        let budget = match settings.budget {
+            Budget::Count(count) => Budget::Count(settings.shard.share_of(count)),
+            time => time,
         };
-        live.say(&format!("seed {}, {} pipelines, {} jobs", settings.seed, settings.pipelines.len(), settings.jobs));
-        live
+        Live { bar: ProgressBar::new(BAR_STEPS).with_style(style), budget, next_log: FIRST_LOG_GAP }
     }
 
     /// A closed standard error must not stop a campaign, as `eprintln!` would.
@@ -64,7 +63,7 @@ impl Live {
         let done = if done.is_finite() { done.clamp(1e-6, 1.0) } else { 1.0 };
         let line = format!("{}, {} left", status(progress), rounded(progress.elapsed.mul_f64((1.0 - done) / done)));
         if self.bar.is_hidden() && progress.elapsed >= self.next_log {
-            self.next_log += self.next_log.min(LONGEST_LOG_GAP);
+            self.next_log = progress.elapsed + progress.elapsed.min(LONGEST_LOG_GAP);
             self.say(&line);
         }
         self.bar.set_position((done * BAR_STEPS as f64) as u64);
@@ -77,37 +76,16 @@ impl Live {
     }
 }
 
-pub fn summary(report: &Report, settings: &Settings, width: usize) -> String {
-    let mut rows = vec![["PIPELINE", "KIND", "RUNS", "COMPARED", "FAILED", "WITHHELD"].map(String::from).to_vec()];
-    for lane in &report.lanes {
-        let steered = (!lane.avoided.is_empty()).then(|| format!("{} ways to known bugs", lane.avoided.len()));
-        let withheld: Vec<String> = lane.lacking.iter().cloned().chain(steered).collect();
-        let tally = &lane.tally;
-        let counts = [tally.runs.to_string(), format!("{}%", tally.percent_compared()), tally.failed.to_string()];
-        rows.push(
-            [lane.pipeline.to_string(), lane.kind.into()]
-                .into_iter()
-                .chain(counts)
-                .chain([withheld.join(", ")])
-                .collect(),
-        );
-    }
-    let out = printable(&settings.out.to_string_lossy());
-    let mut text = format!("{}\n{}\n", table(&rows), render::table(&report.findings, width).trim_end());
-    text += &format!(
-        "\n{} in {}, with seed {}.\n",
-        status(&report.progress),
-        rounded(report.progress.elapsed),
-        settings.seed
-    );
+pub fn summary(report: &Report, loaded: &Loaded, settings: &Settings, width: usize) -> String {
+    let progress = &report.progress;
+    let mut totals = format!("{} in {}, with seed {}.", status(progress), rounded(progress.elapsed), report.seed);
     if report.pending > 0 {
-        text += &format!(
-            "{} more failures are not sorted yet. The next run with this --out goes on with them.\n",
+        totals += &format!(
+            "\n{} more failures are not sorted yet. The next run with this --out goes on with them.",
             report.pending
         );
     }
-    if !report.findings.is_empty() {
-        text += &format!("Each finding has a report.md, and {out}/index.html shows them all.\n");
-    }
-    text
+    tables::pipelines(&report.lanes, width)
+        + &tables::withheld(&report.lanes, width)
+        + &check::summary(loaded, &totals, &settings.out, width)
 }

@@ -5,6 +5,7 @@ use super::inputs::{self, Reader};
 use super::journal::{Fate, Journal};
 use super::note;
 use super::sweep::{Swept, Triage};
+use crate::commands::check::INTERRUPTED;
 use crate::commands::options::{Targets, cancel_on_signals, print, print_json, width};
 use crate::commands::reduce::{self, session::Session};
 use crate::families;
@@ -21,7 +22,6 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-const INTERRUPTED: u8 = 130;
 const MOST_REASONS: usize = 5;
 const LONGEST_REASON: usize = 160;
 

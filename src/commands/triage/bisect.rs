@@ -74,7 +74,8 @@ fn replay_on(
         *program = std::path::absolute(path)?.to_string_lossy().into_owned();
     }
     let lab = Lab::new(&catalog, cancel.clone(), None);
-    Ok(Build { command: options.parse()?, targets: &arguments.targets, lab }.replay(stored))
+    Ok(Build { command: options.parse()?, targets: &arguments.targets, hardware: &arguments.targets, lab }
+        .replay(stored))
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -116,7 +117,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             "builds": tested.iter().map(row).collect::<Vec<_>>(),
         }))?;
     } else {
-        let row = |(&index, Replayed { status, message, version }): (&usize, &Replayed)| {
+        let row = |(&index, Replayed { status, message, version, .. }): (&usize, &Replayed)| {
             vec![name(index), version.clone().unwrap_or_default(), status_name(*status), message.clone()]
         };
         let header = ["BUILD", "VERSION", "STATUS", "MESSAGE"].map(String::from).to_vec();

@@ -8,7 +8,6 @@ use super::{llvm, module, stored, variations};
 use crate::commands::reduce::files::Input;
 use crate::oracle::{Failure, Lab, Status};
 use crate::suspect::{Setback, Suspect};
-use anyhow::Context;
 use diverge_triage::store::MAX_EXAMPLES;
 use diverge_triage::{Attachment, Finding, Kind, Signature, StoredFinding};
 use std::collections::BTreeMap;
@@ -113,9 +112,7 @@ impl Triage<'_> {
             self.count(&[member], group, &home.unwrap_or_else(|| suspect.bucket()))?;
         }
         match unsorted.filter(|_| !self.is_cancelled()) {
-            Some(stored) => {
-                std::fs::remove_dir_all(&stored.folder).with_context(|| format!("cannot remove {:?}", stored.folder))
-            }
+            Some(stored) => Ok(self.store.remove(&stored.folder)?),
             None => Ok(()),
         }
     }
@@ -250,7 +247,10 @@ impl Triage<'_> {
         let is_new = |(file, _): &&Member| !self.journal.is_counted(&file.id, bucket);
         match members.iter().filter(is_new).count() {
             0 => {}
-            hits => self.store.add_hits(bucket, hits as u64).and_then(|()| self.store.flush())?,
+            hits => {
+                self.store.add_hits(bucket, hits as u64);
+                self.store.flush()?;
+            }
         }
         let is_filed =
             |(file, _): &&Member| self.journal.filed(&file.id, &group.id).flatten().as_deref() == Some(bucket);

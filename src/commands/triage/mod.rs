@@ -10,13 +10,13 @@ mod investigation;
 mod journal;
 mod llvm;
 mod module;
-mod replay;
+pub(super) mod replay;
 mod signature;
 mod stored;
 mod sweep;
 mod variations;
 
-use std::io::Write;
+use super::options::note;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
@@ -40,9 +40,4 @@ impl Command {
             Command::Bisect(arguments) => bisect::run(&arguments),
         }
     }
-}
-
-/// A line on standard error, which may be closed and may quote a compiler or a stranger.
-fn note(line: impl AsRef<str>) {
-    _ = writeln!(std::io::stderr(), "{}", diverge_triage::printable(line.as_ref()));
 }

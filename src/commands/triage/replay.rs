@@ -3,7 +3,9 @@
 use super::batch::check_exclusive;
 use super::command::{Options, UserCommand};
 use super::{note, stored};
+use crate::commands::check::{INTERRUPTED, stages_in};
 use crate::commands::options::{Targets, cancel_on_signals, print, print_json, table};
+use crate::filing::resembles;
 use crate::oracle::{Lab, Route, Status, Verdict};
 use crate::suspect::Suspect;
 use anyhow::{bail, ensure};
@@ -23,7 +25,7 @@ const BY_WEIGHT: [Status; 4] = [Status::Failing, Status::Changed, Status::CouldN
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder of a finding, or an output folder
+    /// The folder of a finding, an output folder, or a folder with such folders below it
     #[arg(required = true, value_name = "FINDING|DIR")]
     paths: Vec<PathBuf>,
     /// Exit as `git bisect run` expects: 125 when it cannot run or fails differently
@@ -45,11 +47,19 @@ pub struct Replayed {
     pub message: String,
     /// Of the stage or driver that is to blame.
     pub version: Option<String>,
+    /// Whether it is the finding's bug, if under another key.
+    #[serde(skip)]
+    pub shows_the_bug: bool,
 }
 
 impl Replayed {
     pub fn could_not_run(error: impl Into<anyhow::Error>) -> Replayed {
-        Replayed { status: Status::CouldNotRun, message: format!("{:#}", error.into()), version: None }
+        Replayed {
+            status: Status::CouldNotRun,
+            message: format!("{:#}", error.into()),
+            version: None,
+            shows_the_bug: false,
+        }
     }
 }
 
@@ -65,9 +75,9 @@ pub fn load(paths: &[PathBuf]) -> anyhow::Result<Vec<StoredFinding>> {
         // The path that `--json` gives is that of a file in the finding.
         let folder = if path.is_file() { path.with_file_name(".") } else { path.clone() };
         let loaded =
-            store::load(&folder).unwrap_or_else(|error| store::Loaded { skipped: vec![error], findings: Vec::new() });
+            store::load(&folder).unwrap_or_else(|error| store::Loaded { skipped: vec![error], ..Default::default() });
         loaded.skipped.iter().for_each(|error| note(format!("skipped: {error}")));
-        has_damage |= !loaded.skipped.is_empty() || !folder.join("findings").is_dir();
+        has_damage |= !loaded.skipped.is_empty() || loaded.outputs.is_empty();
         findings.extend(loaded.findings);
     }
     // An output folder with nothing in it is a good result, and a folder that is none is a mistake.
@@ -79,6 +89,8 @@ pub fn load(paths: &[PathBuf]) -> anyhow::Result<Vec<StoredFinding>> {
 pub struct Build<'a> {
     pub command: Option<Arc<UserCommand>>,
     pub targets: &'a [String],
+    /// The `--target` values that may name hardware.
+    pub hardware: &'a [String],
     pub lab: Lab<'a>,
 }
 
@@ -121,11 +133,8 @@ impl Build<'_> {
             if let Some(step) =
                 route.pipeline.device.as_ref().filter(|step| step.device.info().is_ok_and(|info| info.hardware))
             {
-                let is_named = |pipeline: &Pipeline| {
-                    pipeline.device.as_ref().is_some_and(|own| own.device.name == step.device.name)
-                };
                 ensure!(
-                    selected.iter().any(is_named),
+                    stages_in(self.hardware).contains(&step.device.name),
                     "`{}` is hardware, and runs only when `--target` names it",
                     step.device.name
                 );
@@ -149,6 +158,8 @@ impl Build<'_> {
         self.lab.runner.restart();
         let verdict = suspect.retry(&*suspect.case, &suspect.route, &mut self.lab);
         let status = verdict.status(&suspect.failure);
+        let shows_the_bug = status == Status::Failing
+            || matches!(&verdict, Verdict::Failed(failure) if resembles(&suspect.failure, failure));
         let message = match verdict {
             Verdict::Failed(failure) if status == Status::Failing => failure.message,
             Verdict::Failed(failure) => format!("{} in {}: {}", failure.kind, failure.stage, failure.message),
@@ -156,7 +167,7 @@ impl Build<'_> {
             Verdict::Compiled if status == Status::CouldNotRun => "there were no results to compare".into(),
             Verdict::Agreed(_) | Verdict::Compiled => String::new(),
         };
-        Replayed { status, message, version }
+        Replayed { status, message, version, shows_the_bug }
     }
 }
 
@@ -174,7 +185,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     };
     Ok(ExitCode::from(match BY_WEIGHT.into_iter().find(|status| statuses.contains(status)) {
         // Above 127, `git bisect run` stops.
-        _ if is_cancelled() => 130,
+        _ if is_cancelled() => INTERRUPTED,
         None | Some(Status::Fixed) => 0,
         Some(Status::Changed | Status::CouldNotRun) if arguments.bisect => SKIP,
         Some(Status::Failing | Status::Changed) => STILL_FAILS,
@@ -189,7 +200,8 @@ fn replay_all(
 ) -> anyhow::Result<Vec<Status>> {
     let catalog = Catalog::load(arguments.targets.config.as_deref())?;
     let lab = Lab::new(&catalog, cancel, None);
-    let mut build = Build { command: arguments.options.parse()?, targets: &arguments.targets.names, lab };
+    let targets = &arguments.targets.names;
+    let mut build = Build { command: arguments.options.parse()?, targets, hardware: targets, lab };
     let selected = build.selected()?;
     let is_selected =
         |stored: &StoredFinding| selected.iter().any(|pipeline| passes_through(&stored.finding, pipeline));

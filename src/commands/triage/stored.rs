@@ -16,8 +16,19 @@ const FILE: &str = "file";
 const COMMAND: &str = "command";
 
 /// The starts of the names that a finding has uses of its own for.
-const RESERVED: [&str; 10] =
-    ["finding.", "log.", "report.", "repro.", "original", "minimized.", "example-", "test.", "test_repro.", "output."];
+const RESERVED: [&str; 11] = [
+    "finding.",
+    "mark.json",
+    "log.",
+    "report.",
+    "repro.",
+    "original",
+    "minimized.",
+    "example-",
+    "test.",
+    "test_repro.",
+    "output.",
+];
 const MAX_NAME_BYTES: usize = 200;
 
 /// A file's own name, which a compiler may care about, unless a finding or a command line cannot hold it.

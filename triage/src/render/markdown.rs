@@ -77,7 +77,10 @@ fn comparison_row(value: &ComparedValue) -> [String; 5] {
     [code(&value.place), lane, code(&value.expected), code(&value.actual), mark.to_owned()]
 }
 
-fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
+pub(super) fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+) -> String {
     let rows = [header.map(str::to_owned), ["---"; COLUMNS].map(str::to_owned)].into_iter().chain(rows);
     let line = |cells: [String; COLUMNS]| format!("| {} |", cells.map(|cell| cell.replace('|', r"\|")).join(" | "));
     rows.map(line).collect::<Vec<_>>().join("\n")
@@ -94,7 +97,7 @@ fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{text}\n{fence}")
 }
 
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }
@@ -104,7 +107,7 @@ fn code(text: &str) -> String {
 
 /// Puts each word that is not plain into a code span. Backslashes would not do: a tracker still turns
 /// an escaped `@name`, `#12` or address into a notification or a link.
-fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let is_plain = |word: &str| {
         let has_markup = word.contains("://") || word.contains("www.");
         !has_markup

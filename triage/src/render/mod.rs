@@ -1,5 +1,6 @@
 //! Findings as people and other tools read them. Everything a compiler or a stranger wrote stays text.
 
+mod digest;
 mod facts;
 mod html;
 mod markdown;
@@ -9,6 +10,7 @@ mod script;
 mod summary;
 mod terminal;
 
+pub use digest::{digest, is_web_address};
 pub use html::html;
 pub use markdown::report;
 pub use owner_tests::{crate_test, lit_test, pytest};

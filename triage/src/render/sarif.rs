@@ -1,7 +1,7 @@
 //! SARIF 2.1.0, for code scanning.
 
 use crate::text::{printable, shorten};
-use crate::{Kind, StoredFinding};
+use crate::{Decision, Kind, Standing, StoredFinding};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -47,7 +47,7 @@ fn description(StoredFinding { finding, .. }: &StoredFinding) -> String {
 
 fn result(index: usize, stored: &StoredFinding, base: &Path) -> Value {
     let finding = &stored.finding;
-    json!({
+    let mut result = json!({
         "ruleId": rule_id(stored),
         "ruleIndex": index,
         "level": if finding.kind == Kind::Rejected { "warning" } else { "error" },
@@ -59,7 +59,14 @@ fn result(index: usize, stored: &StoredFinding, base: &Path) -> Value {
         "partialFingerprints": {"divergeBucket/v1": finding.bucket},
         "occurrenceCount": finding.count.max(1),
         "properties": {"stage": finding.stage, "pipeline": finding.pipeline, "minimized": finding.minimized},
-    })
+    });
+    if let Some(standing) = finding.standing {
+        result["baselineState"] = if standing == Standing::New { "new" } else { "unchanged" }.into();
+    }
+    if let Some(decision @ Decision::Intended { .. }) = finding.decision() {
+        result["suppressions"] = json!([{"kind": "external", "justification": plain(&decision.description())}]);
+    }
+    result
 }
 
 /// Even plain text has syntax in SARIF: `{0}` is a placeholder and `[text](target)` a link.

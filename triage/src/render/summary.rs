@@ -1,6 +1,6 @@
 //! The object that `--json` prints at the end of a run.
 
-use crate::{Kind, StoredFinding};
+use crate::{Decision, Kind, Standing, StoredFinding};
 use serde::Serialize;
 
 /// Use `#[serde(flatten)]` to add keys to it.
@@ -25,6 +25,8 @@ pub struct SummaryRow<'a> {
     pub pipeline: &'a str,
     pub pass: Option<&'a str>,
     pub minimized: bool,
+    pub standing: Standing,
+    pub mark: Option<&'a Decision>,
 }
 
 impl<'a> Summary<'a> {
@@ -40,6 +42,8 @@ impl<'a> Summary<'a> {
             pipeline: &finding.pipeline,
             pass: finding.pass.as_deref(),
             minimized: finding.minimized,
+            standing: finding.standing_or_mark(),
+            mark: finding.decision(),
         };
         Self { programs, runs, seconds, findings: findings.iter().map(row).collect() }
     }

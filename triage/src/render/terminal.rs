@@ -16,7 +16,8 @@ pub fn table(findings: &[StoredFinding], width: usize) -> String {
     let cells = |StoredFinding { finding, .. }: &StoredFinding| {
         let stage = shorten(&printable(&finding.stage), MAX_STAGE_WIDTH);
         let note = if finding.minimized { "" } else { "(not minimized) " };
-        let message = format!("{note}{}", printable(&one_line(&finding.message)));
+        let standing = finding.standing.map(|standing| format!("({}) ", standing.name())).unwrap_or_default();
+        let message = format!("{standing}{note}{}", printable(&one_line(&finding.message)));
         [finding.kind.to_string(), stage, finding.count.to_string(), message]
     };
     let rows: Vec<_> = [header].into_iter().chain(findings.iter().map(cells)).collect();

@@ -1,7 +1,7 @@
 //! The files of a finding, in memory.
 
 use super::error::Error;
-use super::folder::{FINDING_FILE, MAX_FILE_BYTES, is_plain_name, over_the_limit};
+use super::folder::{FINDING_FILE, MARK_FILE, MAX_FILE_BYTES, is_plain_name, over_the_limit};
 use crate::Scrubber;
 use crate::finding::FileNames;
 use crate::signature::without_escapes;
@@ -64,7 +64,9 @@ impl Contents {
         let mut distinct: Vec<&Attachment> = Vec::new();
         for file in programs.chain(self.kept_examples()).chain(&self.extra) {
             let invalid = |problem: &str| Err(Error::Invalid(format!("{:?} {problem}", file.name)));
-            if !is_plain_name(&file.name) || [FINDING_FILE, LOG_FILE, REPORT_FILE, SCRIPT_FILE].contains(&&*file.name) {
+            if !is_plain_name(&file.name)
+                || [FINDING_FILE, MARK_FILE, LOG_FILE, REPORT_FILE, SCRIPT_FILE].contains(&&*file.name)
+            {
                 return invalid("cannot be the name of one of its files");
             }
             if file.bytes.len() > MAX_FILE_BYTES {

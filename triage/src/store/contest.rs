@@ -6,26 +6,26 @@
 //! was seen. The best is therefore never lost, whoever is killed and however writers interleave.
 
 use super::error::{Doing, Error};
-use super::folder::Folder;
-use super::staging;
+use super::folder::{Folder, MARK_FILE};
+use super::{staging, to_json};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const CONTENDER_MARK: &str = ".contender-";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Standing<Merit> {
+enum Rank<Merit> {
     DamagedOrGone,
     Sound(Merit),
     /// We cannot judge it, so we must not destroy it.
     NewerFormat,
 }
 
-fn standing(path: &Path) -> Result<Standing<impl Ord + use<>>, Error> {
+fn rank(path: &Path) -> Result<Rank<impl Ord + use<>>, Error> {
     match Folder::open(path).and_then(|folder| folder.finding()) {
-        Ok(finding) => Ok(Standing::Sound(finding.merit())),
-        Err(Error::NewerFormat { .. }) => Ok(Standing::NewerFormat),
-        Err(error) if error.is_not_found() || matches!(error, Error::Damaged { .. }) => Ok(Standing::DamagedOrGone),
+        Ok(finding) => Ok(Rank::Sound(finding.merit())),
+        Err(Error::NewerFormat { .. }) => Ok(Rank::NewerFormat),
+        Err(error) if error.is_not_found() || matches!(error, Error::Damaged { .. }) => Ok(Rank::DamagedOrGone),
         Err(error) => Err(error),
     }
 }
@@ -60,17 +60,28 @@ fn settle(out: &Path, mut contender: PathBuf, home: &Path) -> Result<(), Error> 
             Err(error) if matches!(error.kind(), DirectoryNotEmpty | AlreadyExists | NotADirectory | IsADirectory) => {}
             moved => return moved.doing("write", home),
         }
-        if standing(home)? >= standing(&contender)? {
-            return discard(out, &contender);
+        if rank(home)? >= rank(&contender)? {
+            return carry_mark(&contender, home).and_then(|()| discard(out, &contender));
         }
         // Another writer may have moved in since we looked, so what comes out is judged again.
         let mut loser = contender_path(home);
         rename_if_present(home, &loser).doing("replace", home)?;
-        if standing(&loser)? > standing(&contender)? {
+        if rank(&loser)? > rank(&contender)? {
             std::mem::swap(&mut loser, &mut contender);
         }
+        carry_mark(&loser, &contender)?;
         discard(out, &loser)?;
     }
+}
+
+/// Gives one finding the mark of another, unless its own is later.
+pub(super) fn carry_mark(from: &Path, to: &Path) -> Result<(), Error> {
+    let mark = Folder::open(from).and_then(|folder| folder.mark()).unwrap_or_default();
+    let (Some(mark), Ok(folder)) = (mark, Folder::open(to)) else { return Ok(()) };
+    if folder.mark().unwrap_or_default().is_some_and(|own| own.marked_at >= mark.marked_at) {
+        return Ok(());
+    }
+    folder.replace(MARK_FILE, &staging::file(to, &to_json(&mark))?)
 }
 
 /// A folder that is gone was dealt with by another writer.
@@ -79,7 +90,7 @@ fn rename_if_present(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Moves the folder out of sight first, so that nobody sees half of it.
-fn discard(out: &Path, path: &Path) -> Result<(), Error> {
+pub(super) fn discard(out: &Path, path: &Path) -> Result<(), Error> {
     let bin = staging::folder(out)?;
     rename_if_present(path, &bin.path().join("discarded")).doing("remove", path)
 }

@@ -1,19 +1,20 @@
 //! Reads a folder that may have come from a stranger.
 
 use super::error::{Doing, Error};
-use crate::Finding;
 use crate::bucket::is_bucket_id;
 use crate::finding::FORMAT_VERSION;
 use crate::text::decoded;
-use rustix::fs::{Mode, OFlags};
+use crate::{Finding, Mark};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 pub(super) const FINDING_FILE: &str = "finding.json";
+pub(super) const MARK_FILE: &str = "mark.json";
 pub(super) const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// An open folder. It stays the same folder even if another process renames it or puts another in its place.
@@ -36,10 +37,6 @@ impl Folder {
             Err(Errno::NOTDIR | Errno::LOOP) => Err(Error::damaged(path, "it is a link or a file, not a folder")),
             opened => Ok(Self { handle: opened.doing("open", path)?, path: path.to_owned() }),
         }
-    }
-
-    pub(super) fn handle(&self) -> BorrowedFd<'_> {
-        self.handle.as_fd()
     }
 
     fn open_file(&self, name: &str) -> Result<File, Error> {
@@ -95,7 +92,24 @@ impl Folder {
         if finding.title.is_empty() {
             finding.title = finding.default_title();
         }
+        // A mark that cannot be read must not make a better finding lose to a worse one. Loading reports it.
+        finding.mark = self.mark().unwrap_or_default();
         Ok(finding)
+    }
+
+    pub(super) fn mark(&self) -> Result<Option<Mark>, Error> {
+        match rustix::fs::statat(&self.handle, MARK_FILE, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => Ok(None),
+            _ => self.read_json(MARK_FILE).map(Some),
+        }
+    }
+
+    /// Replaces one of its files at once. A folder that has been removed meanwhile is left alone.
+    pub(super) fn replace(&self, name: &str, staged: &Path) -> Result<(), Error> {
+        match rustix::fs::renameat(rustix::fs::CWD, staged, &self.handle, name) {
+            Err(Errno::NOENT) => Ok(()),
+            renamed => renamed.doing("write", &self.path.join(name)),
+        }
     }
 }
 

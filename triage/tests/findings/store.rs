@@ -45,7 +45,7 @@ fn only_a_better_finding_replaces_the_stored_one() {
     assert_eq!(kept_after(true, "abc"), "abc");
     assert_eq!(kept_after(true, "xyz"), "xyz");
     assert_eq!(fs::read_dir(out.path().join("findings")).unwrap().count(), 1);
-    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 2, "only findings/ and counts/ remain");
+    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 2, "only findings/ and runs/ remain");
 }
 
 #[test]
@@ -53,11 +53,11 @@ fn hits_add_up_over_runs_and_reach_the_finding_when_published() {
     let (out, store) = new_store();
     let finding = finding("flowc", Kind::Hang, "timeout");
     let folder = store.save(&finding, &contents("repro.wgsl", "loop {}")).unwrap();
-    (0..1000).for_each(|_| store.add_hits(&finding.bucket, 1).unwrap());
+    (0..1000).for_each(|_| store.add_hits(&finding.bucket, 1));
     drop(store);
 
     let store = Store::open(out.path()).unwrap();
-    store.add_hits(&finding.bucket, 5).unwrap();
+    store.add_hits(&finding.bucket, 5);
     for _ in 0..2 {
         assert_eq!(store.publish().unwrap().findings[0].finding.count, 1005);
     }

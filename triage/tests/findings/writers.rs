@@ -21,7 +21,7 @@ fn writer() {
         for bucket in 0..BUCKETS {
             let finding = finding("flowc", Kind::Crash, &format!("bug {bucket}"));
             store.save(&finding, &contents("repro.wgsl", &"x".repeat(size))).unwrap();
-            store.add_hits(&finding.bucket, 1).unwrap();
+            store.add_hits(&finding.bucket, 1);
         }
         println!("\nsaved {size}");
     }

@@ -51,11 +51,13 @@ fn bucket(stored: &StoredFinding, base: &Path, scrubber: &Scrubber) -> Value {
         finding.files.log.as_ref().and_then(listing).map(|Listing { text, is_whole }| context! { text, is_whole });
     let names: BTreeSet<_> = finding.file_names().map(String::as_str).chain([REPORT_FILE]).collect();
     let (unit, unit_name) = plot::time_unit(finding.first_seen_seconds);
+    let mark = finding.decision().map(|decision| ("Mark", decision.description()));
     context! {
         finding,
         stage => printable(&finding.stage),
         first_seen => format!("{:.1} {unit_name}", finding.first_seen_seconds / unit),
-        facts => facts(finding),
+        standing => finding.standing,
+        facts => mark.into_iter().chain(facts(finding)).collect::<Vec<_>>(),
         source,
         log,
         commands => script::commands(finding),

@@ -1,0 +1,122 @@
+//! The failures that wait to be confirmed or minimized, and whose turn it is.
+
+use super::buckets::Bucket;
+use super::leftovers::Earlier;
+use super::{Filing, Hit};
+use crate::suspect::Suspect;
+use diverge_triage::Kind;
+use std::time::Duration;
+
+/// A reduction gets time for this many runs before others have their turn, and twice as much each time after.
+/// Counting in runs keeps a slow compiler or a loaded machine from cutting every reduction short.
+const RUNS_OF_A_SLICE: u32 = 1000;
+const SHORTEST_SLICE: Duration = Duration::from_secs(3);
+const MOST_DOUBLINGS: u32 = 8;
+/// Investigations may run this far ahead of fuzzing, so that a short campaign still minimizes something.
+const HEAD_START: Duration = Duration::from_secs(1);
+/// A wrong result counts as much as a bug that stops this many programs in a hundred.
+const WORTH_OF_A_WRONG_RESULT: f64 = 5.0;
+
+/// The time that reductions may take.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// What all investigations may have taken so far: as much as fuzzing has, where the two share the time.
+    pub so_far: Duration,
+    /// What they may take in the whole run. A bug that stops many programs draws on this ahead of time.
+    pub in_all: Duration,
+    pub longest_first_slice: Duration,
+    /// The slices after which a reduction is left as it is.
+    pub most_slices: u32,
+}
+
+pub struct Job {
+    pub(super) suspect: Suspect,
+    /// The lane that found it, unless an earlier run did.
+    pub(super) lane: Option<usize>,
+    pub(super) seen_at: Duration,
+    pub(super) slices: u32,
+    /// Its bucket, once it has one.
+    pub(super) bucket: Option<String>,
+    /// The hits that are to be counted in that bucket.
+    pub(super) hits: u64,
+    /// What stands for it on disk until then.
+    pub(super) earlier: Option<Earlier>,
+    run_time: Duration,
+    features: usize,
+    /// Whether its bug stopped many programs when its turn came.
+    is_blocking: bool,
+}
+
+impl Job {
+    pub(super) fn new(Hit { suspect, lane, run_time, seen_at }: Hit, features: usize, bucket: Option<String>) -> Job {
+        let hits = bucket.is_none().into();
+        Job { lane: Some(lane), seen_at, run_time, features, bucket, hits, ..Job::resumed(suspect) }
+    }
+
+    pub(super) fn resumed(suspect: Suspect) -> Job {
+        Job {
+            suspect,
+            lane: None,
+            seen_at: Duration::ZERO,
+            slices: 0,
+            bucket: None,
+            hits: 0,
+            earlier: None,
+            run_time: Duration::ZERO,
+            features: 0,
+            is_blocking: false,
+        }
+    }
+
+    /// Takes a simpler case of its bug in place of its own, which saves most of a reduction's runs.
+    pub(super) fn offer(&mut self, suspect: Suspect, features: usize) {
+        if self.slices == 0 && features < self.features && self.suspect.rate.is_none() {
+            (self.suspect, self.features) = (suspect, features);
+        }
+    }
+
+    /// Whether confirming it is all that it takes to open its bucket.
+    pub(super) fn has_new_signature(&self) -> bool {
+        self.bucket.is_none() && !self.suspect.failure.needs_sorting()
+    }
+
+    pub(super) fn slice(&self, allowance: &Allowance) -> Duration {
+        let longest =
+            allowance.longest_first_slice.min(if self.is_blocking { allowance.in_all } else { allowance.so_far });
+        let first = (self.run_time * RUNS_OF_A_SLICE).min(longest).max(SHORTEST_SLICE);
+        first * (1 << self.slices.min(MOST_DOUBLINGS))
+    }
+
+    fn worth(&self, bucket: Option<&Bucket>) -> f64 {
+        match bucket {
+            // Until it is sorted again, hits of a known bug would pass for new.
+            _ if matches!(self.earlier, Some(Earlier::Known(_))) => f64::MAX,
+            None if self.suspect.failure.kind == Kind::WrongResult => WORTH_OF_A_WRONG_RESULT,
+            None => 1.0,
+            Some(bucket) if bucket.is_minimized() => bucket.unexplained / 2.0,
+            Some(bucket) => 1.0 + bucket.unexplained,
+        }
+    }
+}
+
+impl Filing<'_> {
+    /// New signatures are confirmed at once. Stages share the time for reductions evenly, and within a stage the bug
+    /// that costs the most programs goes first.
+    pub fn next_job(&self, allowance: &Allowance) -> Option<Job> {
+        let state = &mut *self.state();
+        let spent: Duration = state.stages.values().map(|stage| stage.investigating).sum();
+        let may_reduce = spent < allowance.so_far.saturating_add(HEAD_START);
+        let mut due = Vec::new();
+        for (index, job) in state.queue.iter_mut().enumerate() {
+            let bucket = job.bucket.as_ref().and_then(|id| state.buckets.get(id)).map(|bucket| &*bucket);
+            job.is_blocking = bucket.is_some_and(Bucket::is_blocking);
+            let may_unblock = job.is_blocking && spent < allowance.in_all;
+            if job.has_new_signature() || ((may_reduce || may_unblock) && job.slices < allowance.most_slices) {
+                let had = state.stages.get(&job.suspect.failure.stage).map(|stage| stage.investigating);
+                let worth = std::cmp::Reverse(job.worth(bucket).to_bits());
+                due.push((!job.has_new_signature(), had, job.slices, worth, index));
+            }
+        }
+        due.into_iter().min().map(|(.., index)| state.queue.remove(index))
+    }
+}

@@ -1,0 +1,8 @@
+//! What a nightly job or a cluster relies on: known findings, shards, merging, and going on after a kill.
+
+mod known;
+mod machines;
+mod planted;
+#[allow(dead_code, reason = "the tests of campaigns use the rest")]
+#[path = "../campaign/support.rs"]
+mod support;
