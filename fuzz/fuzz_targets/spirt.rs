@@ -1,9 +1,4 @@
 //! Structured shaders through SPIR-T.
 #![no_main]
 
-use diverge::harness::Harness;
-use std::sync::LazyLock;
-
-static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new("shader", "spirt").unwrap());
-
-libfuzzer_sys::fuzz_target!(|data: &[u8]| HARNESS.run(data));
+diverge::fuzz_target!(diverge::harness::Harness::new("shader", "spirt"));

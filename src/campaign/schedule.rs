@@ -41,7 +41,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn of(verdict: &Verdict, time: Duration) -> Tally {
+    pub fn of(verdict: &Verdict, time: Duration) -> Tally {
         let one = Tally { runs: 1, seconds: time.as_secs_f64(), ..Tally::default() };
         let excused = |reason: &str| [(normalize_message(reason), 1)].into();
         match verdict {

@@ -11,6 +11,8 @@ use std::time::Duration;
 /// Counting in runs keeps a slow compiler or a loaded machine from cutting every reduction short.
 const RUNS_OF_A_SLICE: u32 = 1000;
 const SHORTEST_SLICE: Duration = Duration::from_secs(3);
+/// A bug that is not reported until it is minimized, or that stops many programs, gets this many slices before others.
+const SLICES_AHEAD: u32 = 2;
 const MOST_DOUBLINGS: u32 = 8;
 /// Investigations may run this far ahead of fuzzing, so that a short campaign still minimizes something.
 const HEAD_START: Duration = Duration::from_secs(1);
@@ -114,7 +116,9 @@ impl Filing<'_> {
             if job.has_new_signature() || ((may_reduce || may_unblock) && job.slices < allowance.most_slices) {
                 let had = state.stages.get(&job.suspect.failure.stage).map(|stage| stage.investigating);
                 let worth = std::cmp::Reverse(job.worth(bucket).to_bits());
-                due.push((!job.has_new_signature(), had, job.slices, worth, index));
+                let is_pressing = job.bucket.is_none() || job.is_blocking;
+                let turn = job.slices + if is_pressing { 0 } else { SLICES_AHEAD };
+                due.push((!job.has_new_signature(), had, turn, worth, index));
             }
         }
         due.into_iter().min().map(|(.., index)| state.queue.remove(index))

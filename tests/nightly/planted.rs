@@ -1,6 +1,6 @@
 //! A compiler whose bugs come and go.
 
-use crate::support::{DIVERGE, Sandbox, findings, text};
+use crate::support::{DIVERGE, Sandbox, findings, skip, text};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,15 @@ pub const MINE: &str = "--config diverge.toml --target mine --jobs 1";
 
 pub fn example(name: &str) -> PathBuf {
     Path::new(DIVERGE).with_file_name("examples").join(name)
+}
+
+/// Whether the examples of `fuzz/` are there. If not, the test is to skip.
+pub fn has_fuzzers() -> bool {
+    let are_built = example("test-fuzzer").exists();
+    if !are_built {
+        skip("the example test-fuzzer, which `cargo test --workspace` builds,");
+    }
+    are_built
 }
 
 /// A stage that panics on each module that subtracts integers, and copies the others.

@@ -20,6 +20,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 #[derive(clap::Args)]
+// A script gives its defaults first, and its user's options after them.
+#[command(args_override_self = true)]
 pub struct Arguments {
     /// How long to run, such as 30s or 2h
     #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]

@@ -296,7 +296,7 @@ impl Family for Files {
     }
 
     fn suits(&self, pipeline: &Pipeline) -> bool {
-        kernel::SHADERS.suits(pipeline)
+        pipeline.input() == diverge_targets::Format::Spirv && kernel::SHADERS.suits(pipeline)
     }
 
     fn plumbing(&self) -> &'static [&'static [&'static str]] {

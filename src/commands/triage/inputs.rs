@@ -9,16 +9,14 @@ use crate::commands::reduce::front_end::FrontEnd;
 use crate::commands::reduce::launcher::Job;
 use crate::commands::reduce::session::Session;
 use crate::families::{self, Case, Family, Withheld};
+use crate::harness::{self, ARTIFACT_PREFIXES};
 use crate::oracle::Route;
 use anyhow::{Context, bail, ensure};
-use arbitrary::Unstructured;
 use diverge_reducer::Language;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// How libFuzzer names what it saves.
-const ARTIFACT_PREFIXES: [&str; 5] = ["crash-", "timeout-", "oom-", "leak-", "slow-unit-"];
 const PROGRAM_EXTENSION: &str = "program";
 /// A stored program names its format in this many bytes.
 const HEADER_BYTES: usize = 4096;
@@ -130,13 +128,14 @@ impl Reader<'_> {
         Ok(Specimen::File(file))
     }
 
-    /// The program that a fuzz target of ours made of these bytes, the first of which picks the level.
+    /// The program that a fuzz target of ours made of these bytes.
     fn regenerate(&self, family: &dyn Family, bytes: &[u8]) -> anyhow::Result<Arc<dyn Case>> {
         let routes: Vec<_> = self.routes.iter().filter(|route| family.suits(&route.pipeline)).collect();
         ensure!(!routes.is_empty(), "no selected pipeline takes programs of kind `{}`", family.name());
-        let (&level, bytes) = bytes.split_first().unwrap_or((&0, &[]));
-        let lacking = family.lacking(&routes[usize::from(level) % routes.len()].pipeline);
-        Ok(family.generate(&mut Unstructured::new(bytes), Withheld { lacking: &lacking, avoided: &[] }))
+        let (_, case) = harness::decode(bytes, routes.len(), |level, bytes| {
+            family.generate(bytes, Withheld { lacking: &family.lacking(&routes[level].pipeline), avoided: &[] })
+        });
+        Ok(case)
     }
 
     fn front_end(&self, file: &InputFile) -> anyhow::Result<Option<Arc<FrontEnd>>> {

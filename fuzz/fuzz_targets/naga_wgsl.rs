@@ -1,0 +1,4 @@
+//! WGSL through naga, to SPIR-V.
+#![no_main]
+
+diverge::fuzz_target!(diverge::harness::Harness::new("shader", "naga-wgsl"));
