@@ -38,6 +38,15 @@ fn byte_method(
     Some(Text::call(format_args!("{}.{method}{count}", writer.global_name(global)), args))
 }
 
+/// Whether an `int` is made of bare literals, and so has no type of its own in DXC.
+fn is_untyped(expr: &Expr) -> bool {
+    match expr.kind {
+        Kind::Op(Op::Convert | Op::Bitcast) => false,
+        Kind::Op(op) => expr.args[usize::from(op == Op::Select)..].iter().all(is_untyped),
+        _ => expr.as_literal().is_some(),
+    }
+}
+
 impl Hlsl {
     fn buffer(&self, writer: &mut Writer, id: GlobalId) -> Option<String> {
         let (global, buffer, name) = (writer.global(id), writer.buffer(id)?, writer.global_name(id));
@@ -153,10 +162,15 @@ impl Dialect for Hlsl {
         match scalar {
             Scalar::I16 | Scalar::U16 => cast(number(writer, scalar, bits, "")),
             Scalar::I32 if is_most_negative(scalar, bits) => cast(Text::atom(format!("{bits:#x}u"))),
-            Scalar::I64 if is_most_negative(scalar, bits) => cast(Text::atom(format!("{bits:#x}ul"))),
+            Scalar::I64 if is_most_negative(scalar, bits) => cast(Text::atom(format!("{bits:#x}ull"))),
             Scalar::U32 => number(writer, scalar, bits, "u"),
-            Scalar::I64 | Scalar::F64 => number(writer, scalar, bits, "l"),
-            Scalar::U64 => number(writer, scalar, bits, "ul"),
+            // `l` means 32 bits to DXC, and `ll` is not `int64_t` to clang.
+            Scalar::I64 | Scalar::U64 if i32::try_from(scalar.to_integer(bits)).is_ok_and(|small| small > i32::MIN) => {
+                cast(number(writer, scalar, bits, ""))
+            }
+            Scalar::I64 => cast(number(writer, scalar, bits, "ll")),
+            Scalar::U64 => cast(number(writer, scalar, bits, "ull")),
+            Scalar::F64 => number(writer, scalar, bits, "l"),
             Scalar::F16 => number(writer, scalar, bits, "h"),
             Scalar::F32 => number(writer, scalar, bits, "f"),
             _ => number(writer, scalar, bits, ""),
@@ -211,7 +225,7 @@ impl Dialect for Hlsl {
             Op::CountBits | Op::ReverseBits | Op::LowestBit => self.retyped(writer, name, expr, args, [Scalar::U32; 2]),
             Op::Product => Text::call(name, args.into_iter().rev()),
             // DXC gives a bare literal 64 bits, or the type of the other operand, which here is unsigned.
-            Op::Shl | Op::Shr if expr.ty == Scalar::I32.into() && expr.args[0].as_literal().is_some() => {
+            Op::Shl | Op::Shr if expr.ty == Scalar::I32.into() && is_untyped(&expr.args[0]) => {
                 Text::call("int", [args.remove(0)]).infix(name, args.remove(0))
             }
             _ => Text::apply(name, args),

@@ -3,7 +3,7 @@
 use super::{Text, Writer};
 use crate::Language;
 use crate::dialects::Hint;
-use diverge_kernel::{Construct, Expr, Kind, Op, Stmt};
+use diverge_kernel::{Construct, Expr, Kind, Op, Program, Role, Stmt};
 
 /// A compiler refuses to unroll a loop that may repeat much more often than this.
 const MOST_UNROLLED: i128 = 16;
@@ -25,7 +25,7 @@ fn mentions(stmt: &Stmt, variable: &Expr) -> bool {
 }
 
 /// Whether a loop counts by one from a small constant to another, as unrolling needs.
-fn is_short_count(start: &Stmt, body: &[Stmt], step: &[Stmt]) -> Option<bool> {
+fn is_short_count(program: &Program, start: &Stmt, body: &[Stmt], step: &[Stmt]) -> Option<bool> {
     let number = |expr: &Expr| Some(expr.ty.scalar().filter(|s| s.is_integer())?.to_integer(expr.as_literal()?[0]));
     let (Stmt::Store { target: counter, value: first }, [Stmt::Store { value: next, .. }]) = (start, step) else {
         return None;
@@ -45,7 +45,10 @@ fn is_short_count(start: &Stmt, body: &[Stmt], step: &[Stmt]) -> Option<bool> {
     for stmt in body {
         stmt.walk(&mut |inner| {
             is_changed |= matches!(inner, Stmt::Store { target, .. } if target == counter);
-            is_changed |= matches!(inner, Stmt::Call { args, .. } if args.contains(counter));
+            if let Stmt::Call { function, args, .. } = inner {
+                let mut passed = args.iter().zip(program.functions[function.0].parameters());
+                is_changed |= passed.any(|(arg, (_, parameter))| arg == counter && parameter.role != Role::Parameter);
+            }
         });
     }
     Some(
@@ -82,7 +85,7 @@ impl Writer<'_> {
 
     pub(super) fn repeat(&mut self, start: Option<&Stmt>, body: &[Stmt], continuing: &[Stmt], break_if: Option<&Expr>) {
         let (is_wgsl, is_sugared) = (self.language == Language::Wgsl, self.spells(Construct::ForLoops));
-        let unrolls = start.and_then(|start| is_short_count(start, body, continuing)) == Some(true);
+        let unrolls = start.and_then(|start| is_short_count(self.program, start, body, continuing)) == Some(true);
         let hint = self.hint(if unrolls { Hint::Unroll } else { Hint::Roll });
         let is_plain = break_if.is_none() && matches!(continuing, [] | [Stmt::Store { .. }]);
         let guard = guard(body).filter(|_| is_sugared && is_plain);

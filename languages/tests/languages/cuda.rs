@@ -14,12 +14,14 @@ fn run_on_host(cases: &[(u64, Judged, Printed)]) -> Vec<u8> {
     let (mut source, mut launches, mut inputs) = (include_str!("host.hpp").to_owned(), String::new(), Vec::new());
     let braced = |numbers: &dyn std::fmt::Debug| format!("{numbers:?}").replace('[', "{").replace(']', "}");
     for (seed, Judged { program, .. }, Printed { text, buffers }) in cases {
-        source += &format!("namespace seed{seed} {{\n{}}}\n", text.replace("extern \"C\" ", ""));
+        source += &format!("namespace program{seed} {{\n{}}}\n", text.replace("extern \"C\" ", ""));
         let pointers: Vec<String> = (0..buffers.len()).map(|index| format!("buffers[{index}]")).collect();
         let sizes: Vec<usize> = buffers.iter().map(|buffer| buffer.size).collect();
         let (grid, block, sizes) = (braced(&program.workgroup_count), braced(&program.workgroup_size), braced(&sizes));
-        launches +=
-            &format!("launch([] {{ seed{seed}::kernel_main({}); }}, {grid}, {block}, {sizes});\n", pointers.join(", "));
+        launches += &format!(
+            "launch([] {{ program{seed}::kernel_main({}); }}, {grid}, {block}, {sizes});\n",
+            pointers.join(", ")
+        );
         inputs.extend(buffers.iter().flat_map(|buffer| buffer.input(program)));
     }
     let folder = tempfile::tempdir().unwrap();

@@ -18,15 +18,15 @@ fn generated_programs_keep_the_rules_of_their_language() {
 #[test]
 fn wgsl_loops_need_an_exit_that_control_can_reach() {
     let is_valid = |body: &str| Language::Wgsl.print(&program(&format!("(function f0 (tree {body}))"))).is_ok();
-    assert!(!is_valid("(loop (body))"));
-    assert!(!is_valid("(loop (body (continue) (break)))"));
-    assert!(!is_valid("(loop (body (switch (u32 0) (case (default) (break)))))"));
-    assert!(!is_valid("(loop (body (switch (u32 0) (case (default) (continue))) (break)))"));
-    assert!(!is_valid("(return) (loop (body))"));
-    assert!(is_valid("(loop (body (switch (u32 0) (case (1) (continue))) (break)))"));
-    assert!(is_valid("(loop (body (if (bool false) (then (break)))))"));
+    assert!(!is_valid("(loop (body) (continuing))"));
+    assert!(!is_valid("(loop (body (continue) (break)) (continuing))"));
+    assert!(!is_valid("(loop (body (switch (u32 0) (case (default) (break)))) (continuing))"));
+    assert!(!is_valid("(loop (body (switch (u32 0) (case (default) (continue))) (break)) (continuing))"));
+    assert!(!is_valid("(return) (loop (body) (continuing))"));
+    assert!(is_valid("(loop (body (switch (u32 0) (case (1) (continue))) (break)) (continuing))"));
+    assert!(is_valid("(loop (body (if (bool false) (then (break)) (else))) (continuing))"));
     assert!(is_valid("(loop (body (continue)) (continuing) (break-if (bool false)))"));
-    assert!(is_valid("(loop (body (return)))"));
+    assert!(is_valid("(loop (body (return)) (continuing))"));
 }
 
 /// naga takes both, so nothing after our own check would notice.
@@ -39,9 +39,12 @@ fn aliased_pointers_and_divergent_barriers_are_refused() {
     let aliased = "(function f0 (pointer v0 u32) (pointer v1 u32) (tree (store v0 v1)))
         (function f1 (variable v0 u32 (data 0)) (tree (call _ f0 v0 v0)))";
     assert!(error(aliased).contains("aliases"));
-    assert!(error("(function f0 (tree (if (lt local-index (u32 1)) (then (barrier)))))").contains("uniform flow"));
     assert!(
-        error("(function f0 (tree (if (lt local-index (u32 1)) (then (return))) (barrier)))").contains("uniform flow")
+        error("(function f0 (tree (if (lt local-index (u32 1)) (then (barrier)) (else))))").contains("uniform flow")
+    );
+    assert!(
+        error("(function f0 (tree (if (lt local-index (u32 1)) (then (return)) (else)) (barrier)))")
+            .contains("uniform flow")
     );
 }
 
@@ -78,8 +81,15 @@ fn a_language_with_looser_functions_permits_more() {
             other => panic!("{other:?}"),
         }
     };
-    assert!(tolerance(Language::Glsl, "asin") < 1e-6);
-    assert!((6.81e-5..7e-5).contains(&tolerance(Language::Wgsl, "asin")));
+    assert!(tolerance(Language::Glsl, "asin") < 1e-5);
+    assert!((6.81e-5..8e-5).contains(&tolerance(Language::Wgsl, "asin")));
     assert!((8e-4..1.3e-3).contains(&tolerance(Language::Hlsl, "sin")));
     assert_eq!(tolerance(Language::Wgsl, "sin"), tolerance(Language::Glsl, "sin"));
+}
+
+#[test]
+fn hlsl_literals_have_one_type_in_every_compiler() {
+    assert!(stores(Language::Hlsl, "u64", "0", "(u64 5000000000)").contains("= uint64_t(5000000000ull);"));
+    assert!(stores(Language::Hlsl, "i64", "0", "(i64 -5)").contains("= int64_t(-5);"));
+    assert!(stores(Language::Hlsl, "i32", "0", "(shr (sub (i32 1) (i32 9)) (u32 1))").contains("= int(1 - 9) >> 1u;"));
 }

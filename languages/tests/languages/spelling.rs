@@ -10,7 +10,7 @@ const SUM: &str = "(spelling for-loops short-stores hints)
     (function f0 (pointer v0 f32x2) (parameter v1 u32) (tree (store v0 (add v0 (mul (index g1 v1) (f32x2 2 2))))))
     (function f1 (variable v0 u32) (variable v1 f32x2)
       (tree (store v1 (index g0 local-index)) (store v0 (u32 0))
-        (loop (body (if (ge v0 (u32 2)) (then (break))) (call _ f0 v1 v0)) (continuing (store v0 (add v0 (u32 1)))))
+        (loop (body (if (ge v0 (u32 2)) (then (break)) (else)) (call _ f0 v1 v0)) (continuing (store v0 (add v0 (u32 1)))))
         (store (index g0 local-index) v1)))";
 
 #[test]

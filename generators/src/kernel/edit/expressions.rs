@@ -67,10 +67,11 @@ pub(super) fn replace(search: &mut Search) {
 pub(super) fn simplify_operations(search: &mut Search) {
     search.each(Search::expr_count, |search, position| {
         let expr = expr_at(&search.best, position);
-        let with =
-            |op: Op| Expr::try_new(Kind::Op(op), expr.args.get(..2)?.to_vec()).filter(|simpler| simpler.ty == expr.ty);
+        let with = |(op, count)| {
+            Expr::try_new(Kind::Op(op), expr.args.get(..count)?.to_vec()).filter(|simpler| simpler.ty == expr.ty)
+        };
         let options = if let Kind::Op(_) = expr.kind {
-            [Op::Add, Op::Eq, Op::Ne].into_iter().filter_map(with).collect()
+            [(Op::Add, 2), (Op::Neg, 1), (Op::Eq, 2), (Op::Ne, 2)].into_iter().filter_map(with).collect()
         } else {
             Vec::new()
         };
