@@ -26,8 +26,12 @@ fn row(check: &Check) -> Vec<String> {
         (true, true) => "when named",
         (false, _) => "missing",
     };
-    let (levels, version) = (check.levels.join(" "), check.version.clone().unwrap_or_default());
-    vec![check.name.clone(), kind.into(), status.into(), version, levels]
+    let reads: Vec<_> = check.reads.iter().map(ToString::to_string).collect();
+    let formats = reads.join(", ") + &check.writes.map(|format| format!(" > {format}")).unwrap_or_default();
+    let level = |name: &String| if check.named_levels.contains(name) { format!("({name})") } else { name.clone() };
+    let levels: Vec<_> = check.levels.iter().map(level).collect();
+    let version = check.version.clone().unwrap_or_default();
+    vec![check.name.clone(), kind.into(), status.into(), formats, version, levels.join(" ")]
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -35,8 +39,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.json {
         return print_json(&checks).map(|()| ExitCode::SUCCESS);
     }
-    let header = ["NAME", "KIND", "STATUS", "VERSION", "LEVELS"].map(String::from).to_vec();
+    let header = ["NAME", "KIND", "STATUS", "FORMATS", "VERSION", "LEVELS"].map(String::from).to_vec();
     let mut text = table(&[header].into_iter().chain(checks.iter().map(row)).collect::<Vec<_>>());
+    if checks.iter().any(|check| !check.named_levels.is_empty()) {
+        text += "\nA level in parentheses runs only when it is named.\n";
+    }
     for check in checks.iter().filter(|check| !check.usable) {
         let advice = [&check.problem, &check.how_to_get]
             .into_iter()

@@ -80,12 +80,19 @@ fn run_judges_a_spirv_file_on_given_or_made_up_inputs() {
 }
 
 #[test]
-fn doctor_lists_the_linked_compilers() {
-    let table = text(&Sandbox::new().run(&["doctor"]).stdout);
-    assert!(
-        ["naga", "spirt", "interp"]
-            .iter()
-            .all(|name| table.lines().any(|line| line.starts_with(name) && line.contains("usable"))),
-        "{table}"
-    );
+fn doctor_lists_each_stage_and_how_to_get_a_missing_one() {
+    let sandbox = Sandbox::new();
+    let table =
+        text(&sandbox.write("diverge.toml", "tools.llvm = '.'").run(&["doctor", "--config", "diverge.toml"]).stdout);
+    let rows = [
+        ("naga-hlsl ", ["usable", "wgsl > hlsl", "naga 31.0.1"]),
+        ("mesa-dxil ", ["usable", "spirv > dxil", "sm6.2"]),
+        ("dxil-interp ", ["usable", "device", "dxil, dxil-llvm"]),
+        ("clang-spirv ", ["missing", "hlsl > spirv", "O1 (O0)"]),
+    ];
+    for (name, parts) in rows {
+        let row = table.lines().find(|line| line.starts_with(name)).unwrap_or_default();
+        assert!(parts.iter().all(|part| row.contains(part)), "{name}in:\n{table}");
+    }
+    assert!(table.contains("clang does not exist\n  build it, or correct tools.llvm\n"), "{table}");
 }

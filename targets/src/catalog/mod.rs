@@ -9,7 +9,7 @@ pub(crate) mod tools;
 
 use crate::{Device, Error, Stage, Validator};
 use config::Config;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tools::Tools;
 
@@ -21,6 +21,7 @@ pub struct Catalog {
     stages: Vec<Arc<Stage>>,
     devices: Vec<Arc<Device>>,
     validator: Arc<Validator>,
+    tools: Tools,
 }
 
 impl Catalog {
@@ -45,6 +46,7 @@ impl Catalog {
             stages: stages.collect::<Result<_, _>>()?,
             devices: devices.collect::<Result<_, _>>()?,
             validator: Arc::new(Validator::new(&tools)),
+            tools,
         })
     }
 
@@ -66,6 +68,11 @@ impl Catalog {
     /// The device of this name.
     pub fn device(&self, name: &str) -> Option<&Arc<Device>> {
         self.devices.iter().find(|device| device.name == name)
+    }
+
+    /// Where the program of this name is: as `[tools]` says, else in the data folder, else on `PATH`.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        self.tools.find(name, "").ok().filter(|path| !tools::is_library(path))
     }
 
     /// `spirv-val`, where it is installed.

@@ -64,6 +64,7 @@ pub(crate) fn data_folder() -> Option<PathBuf> {
 }
 
 /// The `[tools]` table.
+#[derive(Debug)]
 pub(crate) struct Tools(IndexMap<String, PathBuf>);
 
 impl Tools {
