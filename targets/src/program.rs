@@ -10,6 +10,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+type LibraryService = fn(PathBuf) -> Service;
+
 #[derive(Debug)]
 pub(crate) struct Program {
     /// The command as configured, with its placeholders.
@@ -24,7 +26,7 @@ pub(crate) struct Program {
     /// Whether it is a clang that may be parked.
     parks: bool,
     /// The file name of the library that may stand in for it, and the service that loads that.
-    stand_in: Option<(&'static str, fn(PathBuf) -> Service)>,
+    stand_in: Option<(&'static str, LibraryService)>,
     library: OnceLock<Result<Library, Missing>>,
     version: OnceLock<Option<String>>,
     hash: OnceLock<Option<String>>,
@@ -84,7 +86,7 @@ impl Program {
     }
 
     /// Prefers the library that is installed with the program, which saves a process for each call.
-    pub fn or_library(self, file_name: &'static str, service: fn(PathBuf) -> Service) -> Self {
+    pub fn or_library(self, file_name: &'static str, service: LibraryService) -> Self {
         Self { stand_in: Some((file_name, service)), ..self }
     }
 
@@ -115,7 +117,7 @@ impl Program {
         self.library.get_or_init(load).as_ref()
     }
 
-    fn find_library(&self) -> Option<(PathBuf, fn(PathBuf) -> Service)> {
+    fn find_library(&self) -> Option<(PathBuf, LibraryService)> {
         let ((name, service), path) = (self.stand_in?, self.path.as_ref().ok()?);
         if self.is_only_a_library() {
             return Some((path.clone(), service));

@@ -108,7 +108,10 @@ fn a_missing_program_of_the_users_is_an_error_and_has_no_fallback() {
             assert_contains(&catalog.select(&targets).unwrap_err().to_string(), expected);
         }
         assert!(catalog.select(&words(&["spirt"])).is_ok());
-        let check = catalog.doctor().into_iter().find(|check| check.name == name).unwrap();
+    }
+    let checks = project.load("tools.naga = 'empty'\ndevice.mine.icd = 'lvp.json'").unwrap().doctor();
+    for name in ["naga", "mine"] {
+        let check = checks.iter().find(|check| check.name == name).unwrap();
         assert!(!check.usable && check.problem.is_some() && check.how_to_get.is_some());
     }
 }
