@@ -121,7 +121,7 @@ pub(super) fn translate(settings: &Settings, from: Format, to: Format, input: &[
     let entry = module.entry_points.iter().find(|entry| entry.name == "main").map(|entry| (entry.stage, "main"));
     let (module, info) =
         pipeline_constants::process_overrides(&module, &info, entry, &Default::default()).map_err(describe)?;
-    write(settings, &*module, &*info, entry)
+    write(settings, &module, &info, entry)
 }
 
 fn parse(format: Format, input: &[u8]) -> Result<Module, String> {

@@ -88,7 +88,7 @@ impl Driver {
     fn in_session<T>(
         &mut self,
         dispatch: &Dispatch,
-        work: fn(&mut Session, &[u32], &Dispatch) -> Result<T, Outcome<T>>,
+        work: impl FnOnce(&mut Session, &[u32], &Dispatch) -> Result<T, Outcome<T>>,
     ) -> Outcome<T> {
         let Some(words) =
             spirv_words(&dispatch.module).filter(|words| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER))
