@@ -245,11 +245,10 @@ impl Folder<'_> {
         self.0.join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
 
-    /// The absolute form of a word that names something in the folder. A bare word such as `build` is more likely a
-    /// subcommand than the folder of that name, so it counts only where `bare_folders` says so.
-    fn existing(self, word: &str, bare_folders: bool) -> Option<String> {
-        let path = self.0.join(word);
-        let is_path = path.is_file() || (path.is_dir() && (bare_folders || word.contains('/') || word == "."));
+    /// The absolute form of a word that names something in the folder. A bare word such as `build` or `dxc` is more
+    /// likely a subcommand or an option's value than the file of that name, so it counts only where `bare` says so.
+    fn existing(self, word: &str, bare: bool) -> Option<String> {
+        let is_path = (bare || word.contains(['/', '.'])) && self.0.join(word).exists();
         (is_path && !word.is_empty() && !word.starts_with('/')).then(|| self.join(word))
     }
 

@@ -64,6 +64,7 @@ fn relative_paths_resolve_from_the_file() {
     let project = Project::new();
     project.write("wheels/one", "1");
     project.write("rules.txt", "2");
+    project.write("dxc", "");
     project.write("build/three", "3");
     project.script(
         "bin/compiler",
@@ -72,13 +73,13 @@ fn relative_paths_resolve_from_the_file() {
     let config = r#"[stage.mine]
         input = "spirv"
         output = "spirv"
-        command = ["bin/compiler", "rules.txt", "{flags}", "./build", "build", "$(a b); 'c'", "{input}", "{output}"]
+        command = ["bin/compiler", "rules.txt", "{flags}", "./build", "--mode=dxc", "$(a b); 'c'", "{input}", "{output}"]
         levels = { only = ["--rules=rules.txt"] }
         env = { PYTHONPATH = "wheels:/usr/lib", MODE = "build" }"#;
     let pipelines = project.load(config).unwrap().select(&words(&["mine"])).unwrap();
     let step = &pipelines[0].steps[0];
     let output = done(Runner::default().compile(&step.stage, &step.flags(0), b""));
-    assert_eq!(String::from_utf8(output).unwrap(), "1223 build $(a b); 'c' build");
+    assert_eq!(String::from_utf8(output).unwrap(), "1223 --mode=dxc $(a b); 'c' build");
 }
 
 #[test]
