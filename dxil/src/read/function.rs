@@ -107,6 +107,15 @@ impl Reader<'_> {
         self.field().map(|distance| self.relative(distance))
     }
 
+    /// An operand whose type the instruction decides. What a pointer points to is not followed closely enough to compare.
+    fn operand_of(&mut self, ty: &Type) -> Result<Register> {
+        let register = self.operand()?;
+        match self.module.values.get(register) {
+            Some(value) if value.ty != *ty && ty.pointee().is_err() => Err(invalid("an operand has the wrong type")),
+            _ => Ok(register),
+        }
+    }
+
     /// An operand, which its type follows if it is not yet defined.
     fn typed(&mut self) -> Result<(Register, Type)> {
         let register = self.operand()?;
@@ -171,9 +180,16 @@ impl Reader<'_> {
         let (first, ty) = self.typed()?;
         if self.record.code == CAST {
             let (result, operator) = (self.ty()?, self.field()?);
+            // Markers of lifetimes take an `i8*`.
+            if let (Ok(from), Ok(to)) = (ty.pointee(), result.pointee())
+                && from.size() != to.size()
+                && *to != Type::Int(8)
+            {
+                return Err(invalid("a pointer is cast to a type of another size (INSTR.PTRBITCAST)"));
+            }
             return Ok(Instr::Cast { to: self.choice(result.clone())?, operator, from: first, types: [ty, result] });
         }
-        let args = [first, self.operand()?];
+        let args = [first, self.operand_of(&ty)?];
         Ok(match (self.record.code, ty) {
             (SELECT, ty) => Instr::Select { condition: self.typed()?.0, args, to: self.choice(ty)? },
             (COMPARE, ty) => Instr::Compare { predicate: self.field()?, ty, args, to: self.result(Type::Int(1))? },
@@ -261,7 +277,7 @@ impl Reader<'_> {
             return Err(invalid(format!("{name} is not the function of its opcode (INSTR.ILLEGALDXILOPFUNCTION)")));
         }
         let (result, types) = (signature[0].clone(), signature[2..].to_vec());
-        let args = (0..count).map(|_| self.operand()).collect::<Result<_>>()?;
+        let args = types.iter().map(|ty| self.operand_of(ty)).collect::<Result<_>>()?;
         let to = if result == Type::Void { 0 } else { self.result(result.clone())? };
         Ok(Some(Call { opcode, to, result, args, types }))
     }
