@@ -1,10 +1,10 @@
-//! Spells a program as a Python script for Dr.Jit's LLVM back end.
+//! Spells a program as a Python script for Dr.Jit.
 
 mod checks;
 mod expressions;
 mod flags;
 
-pub use flags::Flags;
+pub use flags::{Flags, ON_CUDA};
 
 use crate::{Block, Expected, Kind, Mode, Operand, Program, Stmt, Strategy, Var};
 use diverge_kernel::Op;
@@ -41,10 +41,11 @@ pub fn script(program: &Program, flags: &Flags, checks: Checks) -> String {
     }
     printer.body(&program.body, &[]);
 
-    let module = if statements.iter().any(|stmt| stmt.kind.is_derivative()) { "drjit.llvm.ad" } else { "drjit.llvm" };
+    let backend = if flags.is_on_cuda { "cuda" } else { "llvm" };
+    let variant = if statements.iter().any(|stmt| stmt.kind.is_derivative()) { ".ad" } else { "" };
     let mut lines = vec!["import drjit as dr".to_owned()];
     if !printer.types.is_empty() {
-        lines.push(format!("from {module} import {}", Vec::from_iter(printer.types).join(", ")));
+        lines.push(format!("from drjit.{backend}{variant} import {}", Vec::from_iter(printer.types).join(", ")));
     }
     lines.extend(flags.statements().chain(printer.lines));
     lines.join("\n") + "\n"

@@ -14,7 +14,7 @@ fn operands(values: &[Value]) -> impl Iterator<Item = Operand> {
 
 impl Builder<'_, '_> {
     fn fill_block(&mut self, most: usize) {
-        for _ in 0..(1 + self.below(most)).min(self.budget + 1) {
+        for _ in 0..(1 + self.choices.below(most)).min(self.budget + 1) {
             self.statement();
         }
     }
@@ -46,14 +46,14 @@ impl Builder<'_, '_> {
             (Mode::Compressed, self.has(Construct::Compressed) && !must_record && may_compress),
         ];
         let modes: Vec<_> = modes.into_iter().filter(|&(_, is_possible)| is_possible).map(|(mode, _)| mode).collect();
-        let (mode, lanes) = (*modes.get(self.below(modes.len()))?, self.width());
+        let (mode, lanes) = (self.choices.pick(&modes)?, self.width());
         (self.scopes.len() <= DEEPEST_NESTING && lanes > 0).then_some((mode, lanes))
     }
 
     pub(super) fn repeat(&mut self) -> Option<()> {
         let (mode, lanes) = self.flow(true)?;
         let kind = Kind::Loop { mode, bound: MOST_ITERATIONS as u32 };
-        let counter_width = if self.chance(25) { 1 } else { lanes };
+        let counter_width = if self.choices.chance(25) { 1 } else { lanes };
         let start = self.index(counter_width, Fill::Below(MOST_ITERATIONS), MOST_ITERATIONS);
         let scalar = if self.is_inside(Kind::is_derivative) { self.float()? } else { self.any_scalar() };
         let carried = self.array(scalar, lanes);
@@ -61,10 +61,10 @@ impl Builder<'_, '_> {
         let counter = self.pass(start).var;
         let carried = self.pass(carried);
 
-        let limit = self.pick(&[3, 2, MOST_ITERATIONS, 1, 3, 0]);
+        let limit = self.choices.pick(&[3, 2, MOST_ITERATIONS, 1, 3, 0])?;
         let limit = self.number(Scalar::U32, limit as f64);
         let mut goes_on = self.apply(Op::Lt, &[counter.into(), limit], lanes);
-        if self.has(Op::And) && self.chance(25) {
+        if self.has(Op::And) && self.choices.chance(25) {
             let also = self.operand(Scalar::Bool, lanes);
             goes_on = self.apply(Op::And, &[goes_on, also], lanes);
         }
@@ -80,7 +80,7 @@ impl Builder<'_, '_> {
             _ if param == counter => counted,
             Some(at) => leftovers.remove(at).var.into(),
             // Handing on another part of the state makes the order of the updates matter.
-            None if self.chance(15) => {
+            None if self.choices.chance(15) => {
                 (*params.iter().rfind(|other| other.scalar == param.scalar).unwrap_or(&param)).into()
             }
             None => param.into(),
@@ -99,8 +99,8 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn switch(&mut self) -> Option<()> {
-        let ((mode, lanes), cases) = (self.flow(false)?, self.pick(&[2, 3, 1, 2]));
-        let index_width = if self.chance(15) { 1 } else { lanes };
+        let ((mode, lanes), cases) = (self.flow(false)?, self.choices.pick(&[2, 3, 1, 2])?);
+        let index_width = if self.choices.chance(15) { 1 } else { lanes };
         let selectors = vec![self.index(index_width, Fill::Below(cases), cases).var.into(), self.mask(lanes)];
         self.branches(Kind::Switch(mode), selectors, cases, lanes)
     }
@@ -113,7 +113,7 @@ impl Builder<'_, '_> {
         let (mut scalars, mut blocks) = (Vec::new(), Vec::<Block>::new());
         for _ in 0..count {
             self.update(carried.var, |value| value.is_used = false);
-            if blocks.is_empty() || !self.chance(25) {
+            if blocks.is_empty() || !self.choices.chance(25) {
                 self.fill_block(3);
             }
             let mut leftovers = self.leftovers(3);
@@ -121,7 +121,7 @@ impl Builder<'_, '_> {
                 scalars.extend(leftovers.iter().map(|value| value.var.scalar));
             }
             let mut yielded = |&scalar: &Scalar| match leftovers.iter().position(|value| value.var.scalar == scalar) {
-                Some(at) if !self.chance(10) => leftovers.remove(at).var.into(),
+                Some(at) if !self.choices.chance(10) => leftovers.remove(at).var.into(),
                 _ => self.operand(scalar, lanes),
             };
             let yields = scalars.iter().map(&mut yielded).collect();
@@ -134,7 +134,7 @@ impl Builder<'_, '_> {
 
     fn float(&mut self) -> Option<Scalar> {
         let floats: Vec<_> = self.scalars.iter().copied().filter(|scalar| scalar.is_float()).collect();
-        floats.get(self.below(floats.len())).copied()
+        self.choices.pick(&floats)
     }
 
     pub(super) fn derivative(&mut self, kind: Kind) -> Option<()> {
@@ -152,7 +152,7 @@ impl Builder<'_, '_> {
         let mut output = terms.next().unwrap_or(input);
         for term in terms {
             if term.var.scalar == output.var.scalar && (term.width == output.width || term.width == 1) {
-                let op = self.pick(&[Op::Add, if self.has(Op::Mul) { Op::Mul } else { Op::Add }]);
+                let op = if self.has(Op::Mul) && self.choices.chance(50) { Op::Mul } else { Op::Add };
                 output = self.define(Kind::Map(op), operands(&[output, term]).collect(), term.var.scalar, output.width);
             }
         }
@@ -165,7 +165,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn freeze(&mut self) -> Option<()> {
         let first = self.subject(|_| true)?;
-        let kind = Kind::Freeze(self.pick(&[2, 2, 3]));
+        let kind = Kind::Freeze(self.choices.weighted(&[(2, 2), (1, 3)]));
         self.open(kind, None);
         let first = self.pass(first);
         self.update(first.var, |value| value.is_used = false);
@@ -190,7 +190,7 @@ impl Builder<'_, '_> {
     /// Draws the widths of another call. Arrays that had one width still do.
     fn resizing(&mut self, inputs: &[Value]) -> impl Fn(usize) -> usize + use<> {
         let is_resized =
-            |builder: &mut Self, width| width < UNKNOWN_WIDTHS && builder.chance(if width == 1 { 5 } else { 85 });
+            |builder: &mut Self, width| width < UNKNOWN_WIDTHS && builder.choices.chance(if width == 1 { 5 } else { 85 });
         let pair =
             |input: &Value| (input.width, if is_resized(self, input.width) { self.any_width() } else { input.width });
         let pairs: Vec<_> = inputs.iter().map(pair).collect();
@@ -206,7 +206,7 @@ impl Builder<'_, '_> {
         };
         if fill == Fill::Fixed
             || width >= UNKNOWN_WIDTHS
-            || ((width, fill) == (input.width, input.fill) && self.chance(30))
+            || ((width, fill) == (input.width, input.fill) && self.choices.chance(30))
         {
             return input.var;
         }

@@ -1,6 +1,7 @@
 //! The generator's state: the open blocks, the arrays in reach, and how one gets from an outer block to an inner one.
 
 use super::inputs::Fill;
+use crate::kernel::choices::Choices;
 use arbitrary::Unstructured;
 use diverge_array::{Block, Construct, Feature, Features, Kind, Mode, Operand, Program, SCALARS, Stmt, Var};
 use diverge_kernel::{Op, Scalar};
@@ -32,7 +33,7 @@ pub(super) struct Scope {
 }
 
 pub(super) struct Builder<'a, 'b> {
-    bytes: &'a mut Unstructured<'b>,
+    pub choices: Choices<'a, 'b>,
     pub features: Features,
     pub scalars: Vec<Scalar>,
     /// The few widths that this program uses, so that its arrays can meet.
@@ -47,10 +48,11 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn new(bytes: &'a mut Unstructured<'b>, features: Features) -> Self {
         let scalars = SCALARS.into_iter().filter(|&scalar| Features::of_scalar(scalar).without(features).is_empty());
         let (scalars, scopes) = (scalars.collect(), vec![Scope::default()]);
-        let mut builder = Builder { bytes, features, scalars, widths: Vec::new(), scopes, budget: 0, next_id: 0 };
+        let choices = Choices(bytes);
+        let mut builder = Builder { choices, features, scalars, widths: Vec::new(), scopes, budget: 0, next_id: 0 };
         let [main, other] = [builder.any_width(), builder.any_width()];
         builder.widths = vec![main, main, main, main, other, 1];
-        builder.budget = builder.pick(&[2, 3, 4, 5, 6, 8, 11, 16]);
+        builder.budget = builder.choices.pick(&[2, 3, 4, 5, 6, 8, 11, 16]).unwrap_or_default();
         builder
     }
 
@@ -59,25 +61,12 @@ impl<'a, 'b> Builder<'a, 'b> {
             self.statement();
         }
         let mut unread = self.scopes[0].values.clone();
-        unread.retain(|value| !value.is_used || self.chance(10));
+        unread.retain(|value| !value.is_used || self.choices.chance(10));
         while !unread.is_empty() {
-            let value = unread.remove(self.below(unread.len()));
+            let value = unread.remove(self.choices.below(unread.len()));
             self.act(Kind::Observe, vec![value.var.into()]);
         }
         Program { body: self.scopes.remove(0).body }
-    }
-
-    /// Once the bytes run out, every decision takes its first and simplest option.
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.bytes.choose_index(bound).unwrap_or(0)
-    }
-
-    pub fn chance(&mut self, percent: usize) -> bool {
-        99 - self.below(100) < percent
-    }
-
-    pub fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len())]
     }
 
     pub fn has(&self, feature: impl Into<Feature>) -> bool {
@@ -85,14 +74,12 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     pub fn any_scalar(&mut self) -> Scalar {
-        let at = self.below(self.scalars.len());
-        self.scalars[at]
+        self.choices.pick(&self.scalars).unwrap_or(Scalar::U32)
     }
 
     /// A width for new work: that of the open control flow, or one of the program's.
     pub fn width(&mut self) -> usize {
-        let at = self.below(self.widths.len());
-        self.lanes().unwrap_or(self.widths[at])
+        self.lanes().or_else(|| self.choices.pick(&self.widths)).unwrap_or(1)
     }
 
     pub fn lanes(&self) -> Option<usize> {
@@ -163,10 +150,10 @@ impl<'a, 'b> Builder<'a, 'b> {
             |value: &&Value| !value.is_busy && lanes.is_none_or(|lanes| value.width == lanes || value.width == 1);
         let values = self.scopes.iter().flat_map(|scope| &scope.values).filter(fits);
         let mut found: Vec<Value> = values.copied().filter(test).collect();
-        if found.iter().any(|value| !value.is_used) && self.chance(60) {
+        if found.iter().any(|value| !value.is_used) && self.choices.chance(60) {
             found.retain(|value| !value.is_used);
         }
-        let back = self.below(found.len()).min(self.below(found.len()));
+        let back = self.choices.below(found.len()).min(self.choices.below(found.len()));
         found.into_iter().nth_back(back)
     }
 
@@ -180,8 +167,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             let reorders = |kind| matches!(kind, Kind::Switch(_) | Kind::Loop { mode: Mode::Compressed, .. });
             let is_passed = match self.scopes[depth].kind {
                 Some(Kind::Freeze(_)) => true,
-                Some(Kind::Forward | Kind::Reverse) => is_differentiable && self.chance(70),
-                _ => is_differentiable || (may_be_wide && self.is_inside(reorders)) || self.chance(70),
+                Some(Kind::Forward | Kind::Reverse) => is_differentiable && self.choices.chance(70),
+                _ => is_differentiable || (may_be_wide && self.is_inside(reorders)) || self.choices.chance(70),
             };
             if is_passed {
                 value = self.at_depth(depth, |builder| builder.pass(value));
@@ -204,7 +191,7 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// An array of any type to work on.
     pub fn subject(&mut self, test: impl Fn(Scalar) -> bool) -> Option<Value> {
-        let found = self.find(|value| test(value.var.scalar)).filter(|_| !self.chance(15));
+        let found = self.find(|value| test(value.var.scalar)).filter(|_| !self.choices.chance(15));
         let value = found.or_else(|| {
             let (scalar, width) = ((0..8).map(|_| self.any_scalar()).find(|&scalar| test(scalar))?, self.width());
             Some(self.input(scalar, width, Fill::Any))
@@ -214,14 +201,14 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// An array of exactly this type and width.
     pub fn array(&mut self, scalar: Scalar, width: usize) -> Value {
-        let found = self.find(|value| value.var.scalar == scalar && value.width == width).filter(|_| !self.chance(20));
+        let found = self.find(|value| value.var.scalar == scalar && value.width == width).filter(|_| !self.choices.chance(20));
         let value = found.unwrap_or_else(|| self.input(scalar, width, Fill::Any));
         self.take(value)
     }
 
     /// An operand that broadcasts to this width.
     pub fn operand(&mut self, scalar: Scalar, width: usize) -> Operand {
-        match self.below(10) {
+        match self.choices.below(10) {
             6.. if width != 0 => {
                 let bits = self.notable_bits(scalar);
                 self.constant(Operand::Const(scalar, bits))

@@ -25,20 +25,21 @@ pub(super) const UNKNOWN_WIDTHS: usize = 1 << 20;
 impl Builder<'_, '_> {
     /// Mostly small, and otherwise on either side of a multiple of the SIMD width.
     pub(super) fn any_width(&mut self) -> usize {
-        if self.has(Construct::Empty) && self.chance(35) {
+        if self.has(Construct::Empty) && self.choices.chance(35) {
             return 0;
         }
-        self.pick(&[2, 3, 2, 3, 4, 4, 5, 6, 7, 8, 9, 15, 16, 17, 1, 33])
+        self.choices.pick(&[2, 3, 2, 3, 4, 4, 5, 6, 7, 8, 9, 15, 16, 17, 1, 33]).unwrap_or(1)
     }
 
     /// The values that simplifications look for, and the ends of the type's range.
     pub(super) fn notable_bits(&mut self, scalar: Scalar) -> u64 {
         let top = 1 << (scalar.bits() - 1);
-        match scalar.class() {
-            Class::Bool => self.below(2) as u64,
-            Class::Float => scalar.encode(self.pick(&[0.0, 1.0, 0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -2.5, 0.1, 0.0, 4.0])),
-            _ => self.pick(&[0, 1, 0, 1, 2, scalar.mask(), 3, 4, 0, 7, 8, 31, top, top - 1, scalar.mask() - 1, 1000]),
-        }
+        let notable: &[u64] = match scalar.class() {
+            Class::Bool => &[0, 1],
+            Class::Float => &[0.0, 1.0, 0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -2.5, 0.1, 0.0, 4.0].map(|x| scalar.encode(x)),
+            _ => &[0, 1, 0, 1, 2, scalar.mask(), 3, 4, 0, 7, 8, 31, top, top - 1, scalar.mask() - 1, 1000],
+        };
+        self.choices.pick(notable).unwrap_or_default()
     }
 
     /// A new array at the top level, from which `take` brings it down.
@@ -50,9 +51,9 @@ impl Builder<'_, '_> {
             Fill::Index { into, distinct } => (Some(if into < UNKNOWN_WIDTHS { into.max(1) } else { 1 }), distinct),
         };
         let counts_up = scalar != Scalar::Bool && bound.is_none_or(|bound| width <= bound);
-        let (kind, lanes) = match self.below(10) {
+        let (kind, lanes) = match self.choices.below(10) {
             7.. if self.has(Construct::Literal) && !(is_distinct && width > 1) => {
-                let bits = if let Some(bound) = bound { self.below(bound) as u64 } else { self.notable_bits(scalar) };
+                let bits = if let Some(bound) = bound { self.choices.below(bound) as u64 } else { self.notable_bits(scalar) };
                 (Kind::Full(width as u32), vec![bits])
             }
             5 | 6 if self.has(Construct::Arange) && counts_up => (Kind::Arange(width as u32), Vec::new()),
@@ -63,8 +64,7 @@ impl Builder<'_, '_> {
     }
 
     fn lanes_of(&mut self, scalar: Scalar, width: usize, bound: Option<usize>, is_distinct: bool) -> Vec<u64> {
-        // Bulk data would use up the bytes that decide a program's shape.
-        let (mut random, style) = (fastrand::Rng::with_seed(self.below(1 << 16) as u64), self.below(8));
+        let (mut random, style) = (self.choices.bulk(), self.choices.below(8));
         if let Some(bound) = bound.filter(|_| is_distinct) {
             let mut positions: Vec<_> = (0..bound as u64).collect();
             random.shuffle(&mut positions);

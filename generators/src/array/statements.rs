@@ -19,7 +19,7 @@ enum Place {
 type Adder = fn(&mut Builder) -> Option<()>;
 
 /// Each sort of statement with its weight, and the feature that it needs.
-const MENU: &[(usize, Option<Construct>, Place, Adder)] = &[
+const MENU: &[(u32, Option<Construct>, Place, Adder)] = &[
     (30, None, Place::Anywhere, |b| b.operation()),
     (8, Some(Construct::Gather), Place::Anywhere, |b| b.gather()),
     (7, Some(Construct::Scatter), Place::Anywhere, |b| b.scatter(Kind::Scatter)),
@@ -56,8 +56,8 @@ impl Builder<'_, '_> {
         };
         let offered =
             MENU.iter().filter(|&&(_, needs, place, _)| needs.is_none_or(|needs| self.has(needs)) && is_here(place));
-        let tickets: Vec<Adder> = offered.flat_map(|&(weight, .., add)| std::iter::repeat_n(add, weight)).collect();
-        if self.pick(&tickets)(self).is_none() {
+        let offered: Vec<(u32, Adder)> = offered.map(|&(weight, .., add)| (weight, add)).collect();
+        if self.choices.weighted(&offered)(self).is_none() {
             self.operation();
         }
     }
@@ -73,17 +73,17 @@ impl Builder<'_, '_> {
         };
         let offered: Vec<_> =
             OPERATIONS.iter().filter(is_offered).map(|operation| (*operation, results(operation))).collect();
-        let (operation, results) = offered.get(self.below(offered.len()))?;
+        let (operation, results) = self.choices.pick(&offered)?;
         let scalars = operation.operands(scalar)?;
         let first = usize::from(operation.op == Op::Select);
         let place =
-            if matches!(operation.op, Op::Div | Op::Rem) { 0 } else { first + self.below(scalars.len() - first) };
+            if matches!(operation.op, Op::Div | Op::Rem) { 0 } else { first + self.choices.below(scalars.len() - first) };
         let mut args = Vec::new();
         for (position, &scalar) in scalars.iter().enumerate() {
             let operand = if position == place { subject.var.into() } else { self.operand(scalar, width) };
             args.push(self.guarded(operation.op, position, operand, width));
         }
-        let result = self.pick(results);
+        let result = self.choices.pick(&results)?;
         self.define(Kind::Map(operation.op), args, result, width);
         Some(())
     }
@@ -92,8 +92,8 @@ impl Builder<'_, '_> {
     fn guarded(&mut self, op: Op, position: usize, operand: Operand, width: usize) -> Operand {
         let scalar = operand.scalar();
         let (low, high) = match (op, position) {
-            (Op::Div | Op::Rem, 1) if self.lanes().is_some() || self.chance(50) => {
-                return Operand::number(scalar, self.pick(&[2.0, 1.0, 3.0, 4.0, 7.0, 10.0]));
+            (Op::Div | Op::Rem, 1) if self.lanes().is_some() || self.choices.chance(50) => {
+                return Operand::number(scalar, self.choices.pick(&[2.0, 1.0, 3.0, 4.0, 7.0, 10.0]).unwrap_or(1.0));
             }
             (Op::Div | Op::Rem, 1) => (Some(1.0), None),
             (Op::Shl | Op::Shr, 1) => (scalar.is_signed().then_some(0.0), Some(f64::from(scalar.bits() - 1))),
@@ -103,7 +103,7 @@ impl Builder<'_, '_> {
         };
         let mut guarded = operand;
         for (op, limit) in [(Op::Max, low), (Op::Min, high)] {
-            if let Some(limit) = limit.filter(|_| width != 0 && !self.chance(20)) {
+            if let Some(limit) = limit.filter(|_| width != 0 && !self.choices.chance(20)) {
                 let limit = self.number(scalar, limit);
                 guarded = self.apply(op, &[guarded, limit], if operand.var().is_some() { width } else { 1 });
             }
@@ -125,14 +125,14 @@ impl Builder<'_, '_> {
     }
 
     fn reduce(&mut self) -> Option<()> {
-        let op = self.pick(&FOLDS);
+        let op = self.choices.pick(&FOLDS)?;
         let var = self.subject(|scalar| reduces(op, scalar))?.var;
         self.define(Kind::Reduce(op), vec![var.into()], var.scalar, 1);
         Some(())
     }
 
     fn prefix_sum(&mut self) -> Option<()> {
-        let inclusive = self.chance(50);
+        let inclusive = self.choices.chance(50);
         self.unary(Kind::PrefixSum { inclusive }, |scalar| scalar != Scalar::Bool)
     }
 
@@ -148,7 +148,7 @@ impl Builder<'_, '_> {
     pub(super) fn index(&mut self, width: usize, fill: Fill, bound: usize) -> Value {
         let is_computable = !matches!(fill, Fill::Index { distinct: true, .. }) && (1..UNKNOWN_WIDTHS).contains(&bound);
         let computed = self.find(|value| value.var.scalar == Scalar::U32 && value.width == width && width != 0);
-        match computed.filter(|_| is_computable && self.chance(40)) {
+        match computed.filter(|_| is_computable && self.choices.chance(40)) {
             Some(value) => {
                 // Another call of a frozen function may have narrower arrays.
                 let last = if self.is_frozen() { bound.min(2) } else { bound } - 1;
@@ -164,7 +164,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn mask(&mut self, width: usize) -> Operand {
-        if self.has(Construct::Mask) && self.chance(60) { self.operand(Scalar::Bool, width) } else { Operand::UNMASKED }
+        if self.has(Construct::Mask) && self.choices.chance(60) { self.operand(Scalar::Bool, width) } else { Operand::UNMASKED }
     }
 
     /// The index and mask of an access to `memory`, and their width.
@@ -188,8 +188,8 @@ impl Builder<'_, '_> {
 
     fn scatter_reduce(&mut self) -> Option<()> {
         let strategies = [Strategy::Auto, Strategy::Direct, Strategy::Local, Strategy::Expand];
-        let strategy = if self.has(Construct::ScatterStrategy) { self.pick(&strategies) } else { Strategy::Auto };
-        let op = self.pick(&FOLDS[..FOLDS.len() - 1]);
+        let strategy = if self.has(Construct::ScatterStrategy) { self.choices.pick(&strategies)? } else { Strategy::Auto };
+        let op = self.choices.pick(&FOLDS[..FOLDS.len() - 1])?;
         self.scatter(Kind::ScatterReduce(op, strategy))
     }
 
@@ -220,7 +220,7 @@ impl Builder<'_, '_> {
         let is_local = self.scope().values.iter().any(|value| value.var == array.var);
         let is_fresh =
             self.scope().body.last().is_some_and(|last| last.kind.is_constructor() && last.results == [array.var]);
-        if array.is_own_handle && is_local && (is_fresh || !in_flow) && !(self.has(Construct::Copy) && self.chance(40))
+        if array.is_own_handle && is_local && (is_fresh || !in_flow) && !(self.has(Construct::Copy) && self.choices.chance(40))
         {
             return Some(array);
         }
@@ -242,7 +242,7 @@ impl Builder<'_, '_> {
     }
 
     fn evaluate(&mut self) -> Option<()> {
-        let (kind, count) = (self.pick(&[Kind::Eval, Kind::Eval, Kind::Schedule]), 1 + self.below(3));
+        let (kind, count) = (self.choices.weighted(&[(2, Kind::Eval), (1, Kind::Schedule)]), 1 + self.choices.below(3));
         let mut args = (0..count).map(|_| self.local_handle().map(Operand::from)).collect::<Option<Vec<_>>>()?;
         args.dedup();
         self.act(kind, args);
@@ -252,7 +252,7 @@ impl Builder<'_, '_> {
     fn drop_handle(&mut self) -> Option<()> {
         let droppable: Vec<_> =
             self.scope().values.iter().filter(|value| value.is_used && value.is_own_handle).copied().collect();
-        let var = droppable.get(self.below(droppable.len()))?.var;
+        let var = self.choices.pick(&droppable)?.var;
         self.scope().values.retain(|value| value.var != var);
         self.act(Kind::Drop, vec![var.into()]);
         Some(())

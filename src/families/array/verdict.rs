@@ -42,12 +42,13 @@ pub(super) fn array_of_wrong_width(expected: &Expected, failure: &Failure) -> Op
     expected.defined.iter().map(|array| array.var).find(|&var| width_place(var) == *place)
 }
 
-fn wrong_result(culprit: Culprit, Mismatch { expected, actual_width, actual, wrong_lanes }: &Mismatch) -> Failure {
+fn wrong_result(culprit: Culprit, mismatch: &Mismatch) -> Failure {
+    let Mismatch { expected, actual_width, is_literal, actual, wrong_lanes } = mismatch;
     let (key, comparison) = match wrong_lanes.first() {
         None => {
             let (place, expected) = (width_place(expected.var), expected.lanes.len().to_string());
             (
-                "width",
+                if *is_literal { "width of a literal" } else { "width" },
                 vec![ComparedValue { place, lane: None, expected, actual: actual_width.to_string(), differs: true }],
             )
         }
@@ -58,7 +59,7 @@ fn wrong_result(culprit: Culprit, Mismatch { expected, actual_width, actual, wro
     };
     let describe = |row: &ComparedValue| format!("{} is {}, expected {}", row.place, row.actual, row.expected);
     let lines: Vec<_> = comparison.iter().filter(|row| row.differs).map(describe).collect();
-    // The key keeps reduction from sliding between a wrong width and a wrong value.
+    // The key keeps reduction from sliding between a wrong value, a wrong width, and a literal's wrong width.
     Failure {
         key: key.into(),
         log: lines.join("\n") + "\n",

@@ -3,9 +3,9 @@
 use crate::catalog::tools;
 use crate::identity::hash_files;
 use crate::program::Program;
-use crate::runner::Profile;
-use crate::worker::protocol::Service;
-use crate::{Missing, Outcome, Runner};
+use crate::runner::{Pool, Profile};
+use crate::worker::protocol::{Answer, Request, Service};
+use crate::{Limits, Missing, Outcome, Runner};
 use diverge_array::drjit::Flags;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -18,6 +18,8 @@ pub(crate) struct Drjit {
     /// The command that runs a script.
     pub python: Program,
     profile: Option<Profile>,
+    /// Each script runs in a fresh fork, so these need no restart, which costs as much as twenty scripts.
+    forking: Pool,
     how_to_get: String,
     installation: OnceLock<Result<Installation, Missing>>,
     hash: OnceLock<Option<String>>,
@@ -37,14 +39,24 @@ impl Drjit {
         let fallback = tools::data_folder().filter(|_| !is_pointed).map(|data| data.join(INSTALLED));
         let service = python.path.clone().ok().map(|python| Service::Drjit { python, fallback });
         let profile = service.map(|service| Profile { service, env: python.profile.env.clone() });
-        Self { python, profile, how_to_get, installation: OnceLock::new(), hash: OnceLock::new() }
+        let forking = Pool::default();
+        Self { python, profile, forking, how_to_get, installation: OnceLock::new(), hash: OnceLock::new() }
     }
 
     pub fn check_flags(flags: &[String]) -> Result<(), String> {
         Flags::parse(flags).map(drop)
     }
 
-    pub fn profile(&self) -> Result<&Profile, &Missing> {
+    pub fn run(&self, runner: &mut Runner, limits: Limits, flags: &[String], input: &[u8]) -> Outcome<Answer> {
+        let request = Request::Compile { flags: flags.into(), input };
+        match self.profile() {
+            Ok(profile) if super::needs_gpu(flags) => runner.call(profile, limits, &request),
+            Ok(profile) => runner.call_in(&self.forking, profile, limits, &request),
+            Err(missing) => Outcome::interrupted(missing.to_string()),
+        }
+    }
+
+    fn profile(&self) -> Result<&Profile, &Missing> {
         self.python.path.as_ref()?;
         Ok(self.profile.as_ref().expect("there is a profile wherever there is a Python"))
     }

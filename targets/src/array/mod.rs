@@ -9,6 +9,7 @@ pub(crate) use python::Python;
 
 use crate::stage::Compiler;
 use crate::{Outcome, Stage};
+use diverge_array::drjit::ON_CUDA;
 use diverge_array::{Program, text};
 
 impl Stage {
@@ -21,6 +22,11 @@ impl Stage {
     pub fn outcome_of_error(&self, log: String) -> Outcome<()> {
         self.excuse(Outcome::rejected(log))
     }
+}
+
+/// Whether a level's words move a JIT to the GPU.
+pub(crate) fn needs_gpu(flags: &[String]) -> bool {
+    flags.iter().any(|word| word == ON_CUDA)
 }
 
 fn parse(input: &[u8]) -> Result<Program, String> {

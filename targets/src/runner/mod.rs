@@ -1,10 +1,12 @@
 //! Runs stages and devices in worker processes, under limits.
 
 mod log;
+mod pool;
 mod process;
 mod profile;
 mod watch;
 
+pub(crate) use pool::Pool;
 pub(crate) use profile::Profile;
 
 use crate::program::Program;
@@ -89,14 +91,11 @@ impl Runner {
             Compiler::Linked { profile, .. } => {
                 self.call(profile, limits, &Request::Compile { flags: flags.into(), input })
             }
-            Compiler::Drjit(drjit) => match drjit.profile() {
-                Ok(profile) => self.call(profile, limits, &Request::Compile { flags: flags.into(), input }),
-                Err(missing) => Outcome::interrupted(missing.to_string()),
-            },
             Compiler::Driver { driver, env } => match driver.profile(driver_env(env, flags)) {
                 Ok(profile) => self.call(&profile, limits, &Request::Compile { flags: [][..].into(), input }),
                 Err(missing) => Outcome::interrupted(missing.to_string()),
             },
+            Compiler::Drjit(drjit) => drjit.run(self, limits, flags, input),
             Compiler::Program(program) => self.run(program, limits, flags, input, (stage.input, stage.output)),
         };
         stage.excuse(outcome.map(Answer::into_bytes))

@@ -2,14 +2,14 @@
 
 use super::unused::{remove_parameter, remove_result, without_orphans, without_unused};
 use super::{Judged, as_data, change, inline, renumber, repaired, replace, retype, substitute};
-use diverge_array::{Features, Kind, Mode, OPERATIONS, Operand, Program, SCALARS, Stmt, Strategy, Var};
+use diverge_array::{Block, Features, Kind, Mode, OPERATIONS, Operand, Program, SCALARS, Stmt, Strategy, Var};
 use diverge_kernel::{Op, Scalar};
 
 /// The candidates at one place, the boldest first.
 pub(super) type Pass = fn(&Judged, usize) -> Vec<Program>;
 
 pub(super) const STRUCTURE: &[Pass] = &[slice, delete, forward, unwrap, trim_interface, narrow];
-pub(super) const DETAILS: &[Pass] = &[reroute, retarget_results, simplify_types, simplify_kind, simplify_constants];
+pub(super) const DETAILS: &[Pass] = &[collapse, reroute, retarget_results, simplify_types, simplify_kind, simplify_constants];
 
 /// How many of the simplest operations are tried in the place of another.
 const PLAIN_OPERATIONS: usize = 4;
@@ -204,25 +204,42 @@ fn reroute(judged: &Judged, place: usize) -> Vec<Program> {
     candidates
 }
 
-/// Has a frozen or differentiated block yield an earlier value of another type.
-fn retarget_results(judged: &Judged, place: usize) -> Vec<Program> {
+/// Gives a frozen or differentiated block another body and another result, which may have another type.
+fn with_result(judged: &Judged, place: usize, body: &[Stmt], var: Var) -> Program {
     let stmt = statement(judged, place);
-    let [block] = &stmt.blocks[..] else { return Vec::new() };
-    let retargeted = |&var: &Var| {
-        edited(judged, |program| {
-            let retyped =
-                |result: &Var| if stmt.kind == Kind::Reverse { *result } else { Var { scalar: var.scalar, ..*result } };
-            change(program, place, |stmt| {
-                stmt.blocks[0].yields = vec![var.into()];
-                stmt.results = stmt.results.iter().map(retyped).collect();
-            });
-            substitute(
-                &mut program.body,
-                &stmt.results.iter().map(|result| (*result, retyped(result).into())).collect(),
-            );
-        })
-    };
-    block.body.iter().flat_map(|inner| &inner.results).filter(|_| block.yields.len() == 1).map(retargeted).collect()
+    let retyped = |result: &Var| if stmt.kind == Kind::Reverse { *result } else { Var { scalar: var.scalar, ..*result } };
+    edited(judged, |program| {
+        change(program, place, |stmt| {
+            stmt.blocks[0] = Block { body: body.to_vec(), yields: vec![var.into()] };
+            stmt.results = stmt.results.iter().map(retyped).collect();
+        });
+        substitute(&mut program.body, &stmt.results.iter().map(|result| (*result, retyped(result).into())).collect());
+    })
+}
+
+fn block_with_one_result(stmt: &Stmt) -> Option<&Block> {
+    stmt.blocks.first().filter(|block| stmt.blocks.len() == 1 && block.yields.len() == 1)
+}
+
+/// Has a block yield an earlier value.
+fn retarget_results(judged: &Judged, place: usize) -> Vec<Program> {
+    let Some(block) = block_with_one_result(statement(judged, place)) else { return Vec::new() };
+    let earlier = block.body.iter().flat_map(|inner| &inner.results);
+    earlier.map(|&var| with_result(judged, place, &block.body, var)).collect()
+}
+
+/// Makes a block one plain operation on a parameter. Many bodies can lead to one bug, and this gives them one form.
+fn collapse(judged: &Judged, place: usize) -> Vec<Program> {
+    let (stmt, mut candidates) = (statement(judged, place), Vec::new());
+    for &param in stmt.params.iter().filter(|_| block_with_one_result(stmt).is_some()) {
+        let result = Var { id: judged.program.variable_count(), ..param };
+        for (operation, number) in OPERATIONS[..PLAIN_OPERATIONS].iter().flat_map(|plain| [(plain, 0.0), (plain, 1.0)]) {
+            let args = vec![param.into(), Operand::number(param.scalar, number)];
+            let body = [Stmt::new(Some(result), Kind::Map(operation.op), args)];
+            candidates.push(with_result(judged, place, &body, result));
+        }
+    }
+    candidates
 }
 
 fn simplify_types(judged: &Judged, place: usize) -> Vec<Program> {
