@@ -8,15 +8,14 @@ use std::fmt;
 /// One thing that a JIT said about a variable, by its number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reading {
-    Width { id: u32, width: usize, is_literal: bool },
+    Width(u32, usize),
     /// The lanes of an observed array, each as [`Scalar::parse_value`](diverge_kernel::Scalar::parse_value) reads it.
     Values(u32, Vec<String>),
 }
 
 /// How a program went on a JIT.
 ///
-/// As text it is a line for each reading, `width v0 3`, `width v0 3 literal` or `values v0 1 2 3`, then `error` and
-/// the log if it raised one.
+/// As text it is a line for each reading, `width v0 3` or `values v0 1 2 3`, then `error` and the log if it raised one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Run {
     pub readings: Vec<Reading>,
@@ -33,10 +32,7 @@ impl Run {
             let reading = match (words.next(), words.next().and_then(variable_id)) {
                 (Some("error"), None) => return Ok(Run { error: Some(lines.collect()), ..run }),
                 (Some("values"), Some(id)) => Some(Reading::Values(id, words.map(str::to_ascii_lowercase).collect())),
-                (Some("width"), Some(id)) => {
-                    let width = words.next().and_then(|width| width.parse().ok());
-                    width.map(|width| Reading::Width { id, width, is_literal: words.next() == Some("literal") })
-                }
+                (Some("width"), Some(id)) => words.next().and_then(|n| n.parse().ok()).map(|n| Reading::Width(id, n)),
                 _ => None,
             };
             run.readings.push(reading.ok_or_else(|| format!("{:?} is no reading of an array", line.trim_end()))?);
@@ -49,9 +45,7 @@ impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for reading in &self.readings {
             match reading {
-                Reading::Width { id, width, is_literal } => {
-                    writeln!(f, "width v{id} {width}{}", if *is_literal { " literal" } else { "" })?
-                }
+                Reading::Width(id, width) => writeln!(f, "width v{id} {width}")?,
                 Reading::Values(id, lanes) => writeln!(f, "values v{id} {}", lanes.join(" "))?,
             }
         }
@@ -107,8 +101,6 @@ pub struct Expected {
 pub struct Mismatch<'a> {
     pub expected: &'a ExpectedArray,
     pub actual_width: usize,
-    /// Whether the JIT said that it holds the array as a literal.
-    pub is_literal: bool,
     /// The lanes, if they were read.
     pub actual: &'a [String],
     /// Empty when the width is wrong.
@@ -124,12 +116,12 @@ impl Expected {
     pub fn compare<'a>(&'a self, run: &'a Run) -> Option<Mismatch<'a>> {
         let mut observed = self.observed.iter();
         let mismatch =
-            |expected, actual_width, actual, wrong_lanes| Mismatch { expected, actual_width, is_literal: false, actual, wrong_lanes };
+            |expected, actual_width, actual, wrong_lanes| Mismatch { expected, actual_width, actual, wrong_lanes };
         for reading in &run.readings {
             match reading {
-                &Reading::Width { id, width, is_literal } => {
-                    if let Some(expected) = self.definition(id).filter(|expected| !expected.admits_width(width)) {
-                        return Some(Mismatch { is_literal, ..mismatch(expected, width, &[], Vec::new()) });
+                Reading::Width(id, width) => {
+                    if let Some(expected) = self.definition(*id).filter(|expected| !expected.admits_width(*width)) {
+                        return Some(mismatch(expected, *width, &[], Vec::new()));
                     }
                 }
                 Reading::Values(_, actual) => {

@@ -72,6 +72,16 @@ impl Printer<'_> {
         let args = self.arrays(&stmt.args[..stmt.args.len() - usize::from(is_unmasked)]);
         let function = match stmt.kind {
             Kind::Copy => return format!("{}({args})", self.type_name(scalar)),
+            // What has no derivative comes back as the same Python object, and a scatter would change both names.
+            Kind::Detach
+                if stmt
+                    .operands()
+                    .filter_map(Operand::var)
+                    .chain([stmt.results[0]])
+                    .any(|var| self.targets.contains(&var)) =>
+            {
+                return format!("{}(dr.detach({args}))", self.type_name(scalar));
+            }
             Kind::Drop => return format!("del {args}"),
             Kind::Gather => return format!("dr.gather({}, {args})", self.type_name(scalar)),
             Kind::ScatterReduce(op, Strategy::Auto) => return format!("dr.scatter_reduce({}, {args})", reduce_op(op)),

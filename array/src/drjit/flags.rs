@@ -24,7 +24,10 @@ impl Flags {
             _ => Err(format!("{word:?} does not set a member of dr.JitFlag, as \"FastMath=off\" does")),
         };
         let (backend, settings): (Vec<_>, Vec<_>) = words.iter().partition(|word| *word == ON_CUDA);
-        Ok(Flags { settings: settings.into_iter().map(setting).collect::<Result<_, _>>()?, is_on_cuda: !backend.is_empty() })
+        Ok(Flags {
+            settings: settings.into_iter().map(setting).collect::<Result<_, _>>()?,
+            is_on_cuda: !backend.is_empty(),
+        })
     }
 
     fn setting(&self, flag: &str) -> Option<bool> {

@@ -189,8 +189,9 @@ impl Builder<'_, '_> {
 
     /// Draws the widths of another call. Arrays that had one width still do.
     fn resizing(&mut self, inputs: &[Value]) -> impl Fn(usize) -> usize + use<> {
-        let is_resized =
-            |builder: &mut Self, width| width < UNKNOWN_WIDTHS && builder.choices.chance(if width == 1 { 5 } else { 85 });
+        let is_resized = |builder: &mut Self, width| {
+            width < UNKNOWN_WIDTHS && builder.choices.chance(if width == 1 { 5 } else { 85 })
+        };
         let pair =
             |input: &Value| (input.width, if is_resized(self, input.width) { self.any_width() } else { input.width });
         let pairs: Vec<_> = inputs.iter().map(pair).collect();

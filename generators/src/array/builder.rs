@@ -201,7 +201,8 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// An array of exactly this type and width.
     pub fn array(&mut self, scalar: Scalar, width: usize) -> Value {
-        let found = self.find(|value| value.var.scalar == scalar && value.width == width).filter(|_| !self.choices.chance(20));
+        let found =
+            self.find(|value| value.var.scalar == scalar && value.width == width).filter(|_| !self.choices.chance(20));
         let value = found.unwrap_or_else(|| self.input(scalar, width, Fill::Any));
         self.take(value)
     }

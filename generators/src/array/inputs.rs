@@ -53,7 +53,8 @@ impl Builder<'_, '_> {
         let counts_up = scalar != Scalar::Bool && bound.is_none_or(|bound| width <= bound);
         let (kind, lanes) = match self.choices.below(10) {
             7.. if self.has(Construct::Literal) && !(is_distinct && width > 1) => {
-                let bits = if let Some(bound) = bound { self.choices.below(bound) as u64 } else { self.notable_bits(scalar) };
+                let bits =
+                    if let Some(bound) = bound { self.choices.below(bound) as u64 } else { self.notable_bits(scalar) };
                 (Kind::Full(width as u32), vec![bits])
             }
             5 | 6 if self.has(Construct::Arange) && counts_up => (Kind::Arange(width as u32), Vec::new()),

@@ -76,8 +76,11 @@ impl Builder<'_, '_> {
         let (operation, results) = self.choices.pick(&offered)?;
         let scalars = operation.operands(scalar)?;
         let first = usize::from(operation.op == Op::Select);
-        let place =
-            if matches!(operation.op, Op::Div | Op::Rem) { 0 } else { first + self.choices.below(scalars.len() - first) };
+        let place = if matches!(operation.op, Op::Div | Op::Rem) {
+            0
+        } else {
+            first + self.choices.below(scalars.len() - first)
+        };
         let mut args = Vec::new();
         for (position, &scalar) in scalars.iter().enumerate() {
             let operand = if position == place { subject.var.into() } else { self.operand(scalar, width) };
@@ -164,7 +167,11 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn mask(&mut self, width: usize) -> Operand {
-        if self.has(Construct::Mask) && self.choices.chance(60) { self.operand(Scalar::Bool, width) } else { Operand::UNMASKED }
+        if self.has(Construct::Mask) && self.choices.chance(60) {
+            self.operand(Scalar::Bool, width)
+        } else {
+            Operand::UNMASKED
+        }
     }
 
     /// The index and mask of an access to `memory`, and their width.
@@ -188,7 +195,8 @@ impl Builder<'_, '_> {
 
     fn scatter_reduce(&mut self) -> Option<()> {
         let strategies = [Strategy::Auto, Strategy::Direct, Strategy::Local, Strategy::Expand];
-        let strategy = if self.has(Construct::ScatterStrategy) { self.choices.pick(&strategies)? } else { Strategy::Auto };
+        let strategy =
+            if self.has(Construct::ScatterStrategy) { self.choices.pick(&strategies)? } else { Strategy::Auto };
         let op = self.choices.pick(&FOLDS[..FOLDS.len() - 1])?;
         self.scatter(Kind::ScatterReduce(op, strategy))
     }
@@ -220,7 +228,10 @@ impl Builder<'_, '_> {
         let is_local = self.scope().values.iter().any(|value| value.var == array.var);
         let is_fresh =
             self.scope().body.last().is_some_and(|last| last.kind.is_constructor() && last.results == [array.var]);
-        if array.is_own_handle && is_local && (is_fresh || !in_flow) && !(self.has(Construct::Copy) && self.choices.chance(40))
+        if array.is_own_handle
+            && is_local
+            && (is_fresh || !in_flow)
+            && !(self.has(Construct::Copy) && self.choices.chance(40))
         {
             return Some(array);
         }

@@ -3,8 +3,8 @@
 use crate::oracle::{Culprit, Failure, Lab, Route, Verdict};
 use diverge_array::{Expected, ExpectedArray, Mismatch, Reading, Run, Var, text};
 use diverge_generators::array::Judged;
-use diverge_triage::Kind;
 use diverge_triage::finding::ComparedValue;
+use diverge_triage::{Diagnostic, Kind};
 
 /// The most lanes that a finding lists.
 const MOST_ROWS: usize = 64;
@@ -22,7 +22,7 @@ pub(super) fn test(judged: &Judged, route: &Route, lab: &mut Lab) -> Result<Verd
         return Ok(wrong_result(culprit, &mismatch).into());
     }
     if let Some(log) = run.error {
-        return culprit.accept(stage.outcome_of_error(log)).map(|()| Verdict::Compiled);
+        return culprit.accept(stage.outcome_of_error(log)).map(|()| Verdict::Compiled).map_err(keyed_by_cause);
     }
     let observed = run
         .readings
@@ -30,6 +30,17 @@ pub(super) fn test(judged: &Judged, route: &Route, lab: &mut Lab) -> Result<Verd
         .filter_map(|reading| if let Reading::Values(_, lanes) = reading { Some(lanes) } else { None });
     let listed = judged.expected.observed.iter().zip(observed).filter(|_| lab.lists_values);
     Ok(Verdict::Agreed(listed.flat_map(|(expected, actual)| rows(expected, actual, &[])).collect()))
+}
+
+/// A JIT may put the name of each call that an error passes through before it, and only the innermost says which bug it is.
+fn keyed_by_cause(mut verdict: Verdict) -> Verdict {
+    if let Verdict::Failed(failure) = &mut verdict
+        && let Some((calls, complaint)) = failure.message.rsplit_once("): ")
+        && let Some(function) = calls.rsplit_once('(').and_then(|(calls, _)| calls.rsplit(' ').next())
+    {
+        failure.key = Diagnostic::of(&format!("error: {function}(): {complaint}")).key;
+    }
+    verdict
 }
 
 fn width_place(var: Var) -> String {
@@ -42,13 +53,12 @@ pub(super) fn array_of_wrong_width(expected: &Expected, failure: &Failure) -> Op
     expected.defined.iter().map(|array| array.var).find(|&var| width_place(var) == *place)
 }
 
-fn wrong_result(culprit: Culprit, mismatch: &Mismatch) -> Failure {
-    let Mismatch { expected, actual_width, is_literal, actual, wrong_lanes } = mismatch;
+fn wrong_result(culprit: Culprit, Mismatch { expected, actual_width, actual, wrong_lanes }: &Mismatch) -> Failure {
     let (key, comparison) = match wrong_lanes.first() {
         None => {
             let (place, expected) = (width_place(expected.var), expected.lanes.len().to_string());
             (
-                if *is_literal { "width of a literal" } else { "width" },
+                "width",
                 vec![ComparedValue { place, lane: None, expected, actual: actual_width.to_string(), differs: true }],
             )
         }
@@ -59,7 +69,7 @@ fn wrong_result(culprit: Culprit, mismatch: &Mismatch) -> Failure {
     };
     let describe = |row: &ComparedValue| format!("{} is {}, expected {}", row.place, row.actual, row.expected);
     let lines: Vec<_> = comparison.iter().filter(|row| row.differs).map(describe).collect();
-    // The key keeps reduction from sliding between a wrong value, a wrong width, and a literal's wrong width.
+    // The key keeps reduction from sliding between a wrong width and a wrong value.
     Failure {
         key: key.into(),
         log: lines.join("\n") + "\n",

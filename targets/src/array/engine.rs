@@ -70,8 +70,7 @@ impl Driver {
         for stmt in &program.body {
             self.statement(stmt)?;
             for &result in &stmt.results {
-                let array = self.array(result.into())?;
-                readings.push(Reading::Width { id: result.id, width: array.width(), is_literal: array.is_literal() });
+                readings.push(Reading::Width(result.id, self.array(result.into())?.width()));
             }
             if let (Kind::Observe, &[Operand::Var(var)]) = (stmt.kind, &stmt.args[..]) {
                 let lanes = self.array(var.into())?.to_bits()?;

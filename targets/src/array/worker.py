@@ -24,10 +24,9 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 HEADER = struct.Struct("<cI")
 SCRIPTS_PER_CACHE = 1000
@@ -129,9 +128,8 @@ def causes(error: BaseException | None) -> str:
 def run(script: bytes) -> str:
     lines = []
 
-    def report_width(name: str, array: Any) -> None:
-        form = " literal" if array.state.name == "Literal" else ""
-        lines.append(f"width {name} {len(array)}{form}\n")
+    def report_width(name: str, array: Sized) -> None:
+        lines.append(f"width {name} {len(array)}\n")
 
     def report_values(name: str, array: Iterable[object]) -> None:
         lines.append(f"values {name} {' '.join(map(repr, list(array)))}\n")

@@ -9,7 +9,16 @@ use diverge_kernel::{Op, Scalar};
 pub(super) type Pass = fn(&Judged, usize) -> Vec<Program>;
 
 pub(super) const STRUCTURE: &[Pass] = &[slice, delete, forward, unwrap, trim_interface, narrow];
-pub(super) const DETAILS: &[Pass] = &[collapse, reroute, retarget_results, simplify_types, simplify_kind, simplify_constants];
+pub(super) const DETAILS: &[Pass] = &[
+    collapse,
+    observe_operand,
+    plainest,
+    reroute,
+    retarget_results,
+    simplify_types,
+    simplify_kind,
+    simplify_constants,
+];
 
 /// How many of the simplest operations are tried in the place of another.
 const PLAIN_OPERATIONS: usize = 4;
@@ -207,7 +216,8 @@ fn reroute(judged: &Judged, place: usize) -> Vec<Program> {
 /// Gives a frozen or differentiated block another body and another result, which may have another type.
 fn with_result(judged: &Judged, place: usize, body: &[Stmt], var: Var) -> Program {
     let stmt = statement(judged, place);
-    let retyped = |result: &Var| if stmt.kind == Kind::Reverse { *result } else { Var { scalar: var.scalar, ..*result } };
+    let retyped =
+        |result: &Var| if stmt.kind == Kind::Reverse { *result } else { Var { scalar: var.scalar, ..*result } };
     edited(judged, |program| {
         change(program, place, |stmt| {
             stmt.blocks[0] = Block { body: body.to_vec(), yields: vec![var.into()] };
@@ -233,13 +243,55 @@ fn collapse(judged: &Judged, place: usize) -> Vec<Program> {
     let (stmt, mut candidates) = (statement(judged, place), Vec::new());
     for &param in stmt.params.iter().filter(|_| block_with_one_result(stmt).is_some()) {
         let result = Var { id: judged.program.variable_count(), ..param };
-        for (operation, number) in OPERATIONS[..PLAIN_OPERATIONS].iter().flat_map(|plain| [(plain, 0.0), (plain, 1.0)]) {
+        for (op, number) in plain_forms() {
             let args = vec![param.into(), Operand::number(param.scalar, number)];
-            let body = [Stmt::new(Some(result), Kind::Map(operation.op), args)];
+            let body = [Stmt::new(Some(result), Kind::Map(op), args)];
             candidates.push(with_result(judged, place, &body, result));
         }
     }
     candidates
+}
+
+/// Reads an operand in the place of the statement that passed on what was wrong with it.
+fn observe_operand(judged: &Judged, place: usize) -> Vec<Program> {
+    let Some(position) = top_level_position(judged, place) else { return Vec::new() };
+    let observing = |&arg: &Operand| {
+        let mut body = judged.program.body[..position].to_vec();
+        body.push(Stmt::new(None, Kind::Observe, vec![arg]));
+        without_orphans(&judged.program, Program { body })
+    };
+    statement(judged, place).args.iter().filter(|arg| arg.var().is_some()).map(observing).collect()
+}
+
+/// Makes an operation a plain one, and all inputs plain integers, at once. Each alone may lose what folds.
+fn plainest(judged: &Judged, place: usize) -> Vec<Program> {
+    let plain = |(op, number): (Op, f64)| {
+        let mut program = changed(judged, place, |stmt| respell(stmt, Kind::Map(op)));
+        SCALARS[1..].iter().for_each(|&from| retype(&mut program, from, SCALARS[0]));
+        program.walk_mut(|stmt| {
+            if let Kind::Arange(width) = stmt.kind {
+                (stmt.kind, stmt.args) = (Kind::Full(width), vec![Operand::UNMASKED]);
+            }
+            if stmt.kind.is_constructor() {
+                stmt.args.fill(Operand::number(SCALARS[0], number));
+            }
+        });
+        program
+    };
+    plain_forms().filter(|_| matches!(statement(judged, place).kind, Kind::Map(_))).map(plain).collect()
+}
+
+/// The simplest operations, each with the constants that simplifications look for.
+fn plain_forms() -> impl Iterator<Item = (Op, f64)> {
+    OPERATIONS[..PLAIN_OPERATIONS].iter().flat_map(|plain| [(plain.op, 0.0), (plain.op, 1.0)])
+}
+
+/// Changes a statement's kind. An operation keeps its last two operands.
+fn respell(stmt: &mut Stmt, kind: Kind) {
+    stmt.kind = kind;
+    if let (Kind::Map(_), Some(surplus)) = (kind, stmt.args.len().checked_sub(2)) {
+        stmt.args.drain(..surplus);
+    }
 }
 
 fn simplify_types(judged: &Judged, place: usize) -> Vec<Program> {
@@ -261,14 +313,7 @@ fn simplify_kind(judged: &Judged, place: usize) -> Vec<Program> {
         Kind::Reverse => vec![Kind::Forward],
         kind => vec![kind.with_mode(Mode::Recorded), kind.with_mode(Mode::Evaluated)],
     };
-    let respelled = |kind| {
-        changed(judged, place, |stmt| {
-            stmt.kind = kind;
-            if let (Kind::Map(_), Some(surplus)) = (kind, stmt.args.len().checked_sub(2)) {
-                stmt.args.drain(..surplus);
-            }
-        })
-    };
+    let respelled = |kind| changed(judged, place, |stmt| respell(stmt, kind));
     let mut candidates: Vec<_> = kinds.iter().copied().map(respelled).collect();
     // An operation may matter only for how it meets a constant, so both change together.
     let subject = stmt.args.iter().find(|arg| arg.var().is_some() && matches!(stmt.kind, Kind::Map(_)));

@@ -79,7 +79,8 @@ fn cost(program: &Program) -> [usize; 4] {
                 let rank = OPERATIONS.iter().position(|operation| operation.op == op).unwrap_or(0);
                 rank + usize::from(matches!(stmt.kind, Kind::ScatterReduce(_, strategy) if strategy != Strategy::Auto))
             }
-            Kind::Full(_) | Kind::Arange(_) => 8 * stmt.constructed_width().unwrap_or(0),
+            Kind::Full(width) => 8 * width as usize,
+            Kind::Arange(width) => 8 * width as usize + 5,
             Kind::Schedule | Kind::MakeOpaque | Kind::PrefixSum { inclusive: true } | Kind::Reverse => 1,
             kind => kind.mode().map_or(0, |mode| mode as usize),
         };
