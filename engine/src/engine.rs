@@ -25,7 +25,7 @@ pub struct Statistics {
     pub kernels: u64,
     /// The statements of those kernels.
     pub operations: u64,
-    /// Kernels that LLVM compiled.
+    /// Kernels that LLVM or CUDA compiled.
     pub compilations: u64,
     pub launches: u64,
     /// Calls of frozen functions that needed no tracing.
@@ -69,7 +69,7 @@ impl Engine {
     fn upload(&self, scalar: Scalar, elements: impl ExactSizeIterator<Item = u64>) -> Result<Array> {
         expect_element(scalar)?;
         let (tracer, len) = (self.tracer(), elements.len());
-        let buffer = tracer.pool.allocate(scalar, len)?;
+        let buffer = tracer.pool.allocate(scalar, len, None)?;
         buffer.write(elements)?;
         Ok(self.wrap(tracer.data(tracer.adopt(Rc::new(buffer)), len.into())))
     }
@@ -102,6 +102,15 @@ impl Engine {
     /// Evaluates several arrays, with one kernel for each width, and runs all pending scatters.
     pub fn eval<'a>(&self, arrays: impl IntoIterator<Item = &'a Array>) -> Result<()> {
         self.tracer().evaluate(self.values(arrays)?)
+    }
+
+    /// Waits for the kernels that are still running. Only those on a GPU can be, and reading an array waits too.
+    pub fn synchronize(&self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if self.settings().backend.uses_gpu() {
+            crate::backend::cuda::gpu()?.synchronize()?;
+        }
+        Ok(())
     }
 
     pub(crate) fn tracer(&self) -> &Tracer {

@@ -41,6 +41,11 @@ pub enum Error {
     Unsupported(&'static str),
     #[error("the back end cannot run a kernel: {0}")]
     Backend(String),
+    #[error("there is no GPU to run on: {0}")]
+    NoGpu(String),
+    /// CUDA's errors are sticky, so nothing more can run on the GPU in this process.
+    #[error("a kernel has faulted on the GPU: {0}")]
+    GpuLost(String),
     /// A defect of the engine, never of its caller.
     #[error("internal error: {0}")]
     Internal(String),

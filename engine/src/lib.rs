@@ -1,7 +1,7 @@
 //! A tracing array JIT with automatic differentiation and frozen functions.
 //!
 //! Operations on an [`Array`] only note what is to be done. When a result is read, everything that it needs is
-//! fused into one kernel of the [kernel IR](diverge_kernel), which the interpreter or LLVM runs.
+//! fused into one kernel of the [kernel IR](diverge_kernel), which the interpreter, LLVM or CUDA runs.
 //!
 //! ```
 //! use diverge_engine::Engine;

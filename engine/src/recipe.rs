@@ -44,21 +44,21 @@ impl Tracer {
     }
 
     pub fn blank_buffer(&self, blank: Blank, len: usize) -> Result<Rc<Buffer>> {
-        let buffer = self.pool.allocate(blank.scalar, len)?;
-        if let Some(bits) = blank.fill {
-            buffer.write(std::iter::repeat_n(bits, len))?;
-        }
-        Ok(Rc::new(buffer))
+        self.pool.allocate(blank.scalar, len, blank.fill).map(Rc::new)
     }
 
     pub fn derived_buffer(&self, derivation: Derivation, source: &Buffer) -> Result<Rc<Buffer>> {
+        #[cfg(feature = "cuda")]
+        if self.keeps_on_gpu(&[source]) {
+            return crate::backend::cuda::derive(&self.pool, derivation, source).map(Rc::new);
+        }
         let bytes = &*source.bytes()?;
         if let Derivation::Compress = derivation {
-            let positions = self.pool.allocate(Scalar::U32, bytes.iter().filter(|&&byte| byte != 0).count())?;
+            let positions = self.pool.allocate(Scalar::U32, bytes.iter().filter(|&&byte| byte != 0).count(), None)?;
             compress(bytes, &mut positions.bytes_mut()?);
             return Ok(Rc::new(positions));
         }
-        let result = self.pool.allocate(source.scalar, source.len)?;
+        let result = self.pool.allocate(source.scalar, source.len, None)?;
         if let Derivation::PrefixSum(scan) = derivation {
             let run = if self.has_fault(Fault::PrefixCarry) { 8 * element::size(source.scalar) } else { usize::MAX };
             for (from, to) in bytes.chunks(run).zip(result.bytes_mut()?.chunks_mut(run)) {

@@ -9,6 +9,7 @@ use crate::settings::Switch;
 use crate::trace::{Id, Kind, Tracer, Value, dependencies};
 use crate::width::Width;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use std::rc::Rc;
 
 /// The work of one kernel.
@@ -167,7 +168,8 @@ impl Tracer {
             lower::lower(self, job, &outputs).and_then(|(program, memories)| {
                 let kernel = self.kernel(program)?;
                 self.record(|recorder| recorder.launch(&kernel, width, &memories));
-                self.launch(&kernel, width.lanes, memories.iter().map(|memory| &*memory.buffer))
+                let buffers: SmallVec<[_; 8]> = memories.iter().map(|memory| &*memory.buffer).collect();
+                self.launch(&kernel, width.lanes, &buffers)
             })
         };
         for (node, memory) in job.results.iter().zip(outputs) {

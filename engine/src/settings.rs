@@ -38,11 +38,24 @@ pub enum Backend {
     Interpreter,
     /// Needs the cargo feature `llvm`.
     Llvm(Level),
+    /// The first GPU that CUDA lists. Needs the cargo feature `cuda`.
+    Cuda,
+    /// The interpreter, until a kernel has enough work to repay compiling it for the GPU, or its data is only there.
+    AutoCuda,
 }
 
 impl Backend {
+    /// Whether this build has it. A GPU is looked for only when a kernel needs one.
     pub fn is_available(self) -> bool {
-        cfg!(feature = "llvm") || !matches!(self, Backend::Llvm(_))
+        match self {
+            Backend::Auto | Backend::Interpreter => true,
+            Backend::Llvm(_) => cfg!(feature = "llvm"),
+            Backend::Cuda | Backend::AutoCuda => cfg!(feature = "cuda"),
+        }
+    }
+
+    pub fn uses_gpu(self) -> bool {
+        matches!(self, Backend::Cuda | Backend::AutoCuda)
     }
 }
 

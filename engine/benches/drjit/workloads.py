@@ -1,6 +1,7 @@
 """Dr.Jit's side of the benchmark. `workloads.rs` has the same programs for the engine.
 
-Each line of standard input names a workload and a round. The answer is seconds, CPU seconds and a checksum.
+The arguments are the threads and the back end. Each line of standard input names a workload and a round.
+The answer is seconds, CPU seconds and a checksum.
 """
 
 import importlib
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 dr: Any = importlib.import_module("drjit")
-backend: Any = importlib.import_module("drjit.llvm.ad")
+backend: Any = importlib.import_module(f"drjit.{sys.argv[2]}.ad")
 Float, UInt, Double = backend.Float, backend.UInt, backend.Float64
 
 WIDTH = 1 << 24

@@ -1,17 +1,39 @@
-//! Transcendental functions on whole vectors. LLVM would call the C library once for each lane.
+//! Transcendental functions, for the back ends that compile. LLVM would call the C library once for each lane, and PTX
+//! has only rough ones.
 //!
 //! Each reduces its argument to a short range and evaluates a Chebyshev fit of the series' tail there.
 
-use super::runtime::{Map, wave};
-use super::simd::{Opcode, Simd, Value, unsigned};
 use diverge_kernel::{Op, Scalar};
-use inkwell::{FloatPredicate, IntPredicate};
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E, PI};
+
+/// What a back end emits these functions with.
+pub(super) trait Arithmetic {
+    type Value: Copy;
+
+    fn constant(&self, scalar: Scalar, bits: u64) -> Self::Value;
+    /// An operation on operands of type `scalar`, of which a unary one ignores the second. It rounds once.
+    fn apply(&self, op: Op, scalar: Scalar, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn fma(&self, scalar: Scalar, a: Self::Value, b: Self::Value, c: Self::Value) -> Self::Value;
+    fn select(&self, condition: Self::Value, then: Self::Value, otherwise: Self::Value) -> Self::Value;
+    fn convert(&self, value: Self::Value, from: Scalar, to: Scalar) -> Self::Value;
+    fn reinterpret(&self, value: Self::Value, to: Scalar) -> Self::Value;
+    /// Finishes a sine or cosine, given the way to take the sine of an angle within ±π/2.
+    fn wave(&self, wave: Wave<Self::Value>, sine: impl Fn(Self::Value) -> Self::Value) -> Self::Value;
+}
+
+pub(super) struct Wave<V> {
+    pub x: V,
+    pub scalar: Scalar,
+    pub is_cosine: bool,
+    /// The angle whose sine is the result, unless `x` is too far from zero for a short reduction.
+    pub angle: V,
+    pub is_far: V,
+}
 
 struct Format {
     fraction_bits: u64,
     bias: u64,
-    /// Beyond this, sines are left to the C library.
+    /// Beyond this, sines are left to [`Arithmetic::wave`].
     wave_reach: f64,
     /// π and ln 2 as sums of floats.
     pi: [f64; 3],
@@ -76,71 +98,76 @@ const DOUBLE: Format = Format {
     ],
 };
 
-impl<'c> Simd<'_, 'c> {
-    pub fn transcendental(&self, op: Op, scalar: Scalar, [a, b]: [Value<'c>; 2]) -> Option<Value<'c>> {
-        let math = Math { simd: self, scalar, format: if scalar == Scalar::F32 { &SINGLE } else { &DOUBLE } };
-        Some(match op {
-            Op::Exp | Op::Exp2 => math.exp(a, op == Op::Exp2),
-            Op::Log | Op::Log2 => math.log(a, op == Op::Log2),
-            Op::Sin | Op::Cos => math.wave(a, op == Op::Cos),
-            Op::Atan2 => math.atan2(a, b),
-            _ => return None,
-        })
-    }
+pub(super) fn transcendental<A: Arithmetic>(on: &A, op: Op, scalar: Scalar, [a, b]: [A::Value; 2]) -> Option<A::Value> {
+    let math = match scalar {
+        Scalar::F32 => Math { on, scalar, unsigned: Scalar::U32, signed: Scalar::I32, format: &SINGLE },
+        _ => Math { on, scalar, unsigned: Scalar::U64, signed: Scalar::I64, format: &DOUBLE },
+    };
+    Some(match op {
+        Op::Exp | Op::Exp2 => math.exp(a, op == Op::Exp2),
+        Op::Log | Op::Log2 => math.log(a, op == Op::Log2),
+        Op::Sin | Op::Cos => math.wave(a, op == Op::Cos),
+        Op::Atan2 => math.atan2(a, b),
+        _ => return None,
+    })
 }
 
-struct Math<'s, 'a, 'c> {
-    simd: &'s Simd<'a, 'c>,
+struct Math<'a, A> {
+    on: &'a A,
     scalar: Scalar,
+    /// The integers of its size.
+    unsigned: Scalar,
+    signed: Scalar,
     format: &'static Format,
 }
 
-impl<'c> Math<'_, '_, 'c> {
-    fn number(&self, number: f64) -> Value<'c> {
-        self.simd.number(self.scalar, number)
+impl<V: Copy, A: Arithmetic<Value = V>> Math<'_, A> {
+    fn number(&self, number: f64) -> V {
+        self.on.constant(self.scalar, self.scalar.encode(number))
     }
 
-    fn word(&self, bits: u64) -> Value<'c> {
-        self.simd.constant(unsigned(self.scalar), bits)
+    fn word(&self, bits: u64) -> V {
+        self.on.constant(self.unsigned, bits)
     }
 
-    fn bits(&self, float: Value<'c>) -> Value<'c> {
-        self.simd.reinterpret(float, unsigned(self.scalar))
+    fn bits(&self, float: V) -> V {
+        self.on.reinterpret(float, self.unsigned)
     }
 
-    fn float(&self, bits: Value<'c>) -> Value<'c> {
-        self.simd.reinterpret(bits, self.scalar)
+    fn float(&self, bits: V) -> V {
+        self.on.reinterpret(bits, self.scalar)
     }
 
-    fn add(&self, a: Value<'c>, number: f64) -> Value<'c> {
-        self.simd.binary(Opcode::FAdd, a, self.number(number))
+    fn real(&self, a: V, op: Op, b: V) -> V {
+        self.on.apply(op, self.scalar, a, b)
     }
 
-    fn mul(&self, a: Value<'c>, b: Value<'c>) -> Value<'c> {
-        self.simd.binary(Opcode::FMul, a, b)
+    /// An operation with a constant.
+    fn with(&self, a: V, op: Op, number: f64) -> V {
+        self.real(a, op, self.number(number))
     }
 
-    fn fma(&self, a: Value<'c>, b: Value<'c>, c: Value<'c>) -> Value<'c> {
-        self.simd.intrinsic("llvm.fma", &[a, b, c])
+    fn integer(&self, a: V, op: Op, b: V) -> V {
+        self.on.apply(op, self.unsigned, a, b)
     }
 
-    fn test(&self, x: Value<'c>, predicate: FloatPredicate, number: f64) -> Value<'c> {
-        self.simd.order(predicate, x, self.number(number))
+    fn fma(&self, a: V, b: V, c: V) -> V {
+        self.on.fma(self.scalar, a, b, c)
     }
 
-    fn polynomial(&self, x: Value<'c>, coefficients: &[f64]) -> Value<'c> {
+    fn polynomial(&self, x: V, coefficients: &[f64]) -> V {
         let terms = coefficients.iter().rev().map(|&coefficient| self.number(coefficient));
         terms.reduce(|sum, term| self.fma(sum, x, term)).unwrap_or(x)
     }
 
     /// `first + x³ · tail(x²)`
-    fn odd_series(&self, first: Value<'c>, x: Value<'c>, tail: &[f64]) -> Value<'c> {
-        let square = self.mul(x, x);
-        self.fma(self.mul(x, square), self.polynomial(square, tail), first)
+    fn odd_series(&self, first: V, x: V, tail: &[f64]) -> V {
+        let square = self.real(x, Op::Mul, x);
+        self.fma(self.real(x, Op::Mul, square), self.polynomial(square, tail), first)
     }
 
     /// `x − count · constant`, with a constant that has more digits than one float.
-    fn reduce(&self, x: Value<'c>, count: Value<'c>, parts: &[f64]) -> Value<'c> {
+    fn reduce(&self, x: V, count: V, parts: &[f64]) -> V {
         parts.iter().fold(x, |rest, &part| self.fma(count, self.number(-part), rest))
     }
 
@@ -149,92 +176,79 @@ impl<'c> Math<'_, '_, 'c> {
         (3u64 << (self.format.fraction_bits - 1)) as f64
     }
 
-    fn exp(&self, x: Value<'c>, is_binary: bool) -> Value<'c> {
-        let (simd, Format { fraction_bits, bias, .. }) = (self.simd, self.format);
+    fn exp(&self, x: V, is_binary: bool) -> V {
+        let (on, Format { fraction_bits, bias, .. }) = (self.on, self.format);
         let reach = (bias + fraction_bits + 4) as f64 * if is_binary { 1.0 } else { LN_2 };
-        let x = simd.select(self.test(x, FloatPredicate::OGT, reach), self.number(reach), x);
-        let x = simd.select(self.test(x, FloatPredicate::OLT, -reach), self.number(-reach), x);
+        let x = on.select(self.with(x, Op::Gt, reach), self.number(reach), x);
+        let x = on.select(self.with(x, Op::Lt, -reach), self.number(-reach), x);
         let rounder = self.rounder() + (2 * bias) as f64;
         let rounded = self.fma(x, self.number(if is_binary { 1.0 } else { LOG2_E }), self.number(rounder));
-        let whole = self.add(rounded, -rounder);
+        let whole = self.with(rounded, Op::Add, -rounder);
         let rest = match is_binary {
-            true => self.mul(simd.binary(Opcode::FSub, x, whole), self.number(LN_2)),
+            true => self.with(self.real(x, Op::Sub, whole), Op::Mul, LN_2),
             false => self.reduce(x, whole, &self.format.ln_2),
         };
         let one = self.number(1.0);
         let near = self.fma(self.fma(self.polynomial(rest, self.format.exp), rest, one), rest, one);
         // Scaling in two halves reaches both the subnormals and infinity.
-        let half = simd.binary(Opcode::LShr, self.bits(rounded), self.word(1));
-        let power = |exponent| self.float(simd.binary(Opcode::Shl, exponent, self.word(*fraction_bits)));
-        self.mul(self.mul(near, power(half)), power(simd.binary(Opcode::Sub, self.bits(rounded), half)))
+        let half = self.integer(self.bits(rounded), Op::Shr, self.word(1));
+        let scale =
+            |x, exponent| self.real(x, Op::Mul, self.float(self.integer(exponent, Op::Shl, self.word(*fraction_bits))));
+        scale(scale(near, half), self.integer(self.bits(rounded), Op::Sub, half))
     }
 
-    fn log(&self, x: Value<'c>, is_binary: bool) -> Value<'c> {
-        let (simd, &Format { fraction_bits, bias, .. }) = (self.simd, self.format);
-        let is_tiny = self.test(x, FloatPredicate::OLT, 0.5f64.powi(bias as i32 - 1));
-        let scaled = simd.select(is_tiny, self.mul(x, self.number((1u64 << fraction_bits) as f64)), x);
+    fn log(&self, x: V, is_binary: bool) -> V {
+        let (on, &Format { fraction_bits, bias, .. }) = (self.on, self.format);
+        let is_tiny = self.with(x, Op::Lt, 0.5f64.powi(bias as i32 - 1));
+        let scaled = on.select(is_tiny, self.with(x, Op::Mul, (1u64 << fraction_bits) as f64), x);
         // The significand is taken between √½ and √2.
-        let shifted = simd.binary(Opcode::Sub, self.bits(scaled), self.word(self.scalar.encode(FRAC_1_SQRT_2)));
-        let exponent_bits = simd.binary(Opcode::And, shifted, self.word(u64::MAX << fraction_bits));
-        let significand = self.float(simd.binary(Opcode::Sub, self.bits(scaled), exponent_bits));
-        let exponent = simd.binary(Opcode::AShr, shifted, self.word(fraction_bits));
+        let shifted = self.integer(self.bits(scaled), Op::Sub, self.word(self.scalar.encode(FRAC_1_SQRT_2)));
+        let exponent_bits = self.integer(shifted, Op::And, self.word(u64::MAX << fraction_bits));
+        let significand = self.float(self.integer(self.bits(scaled), Op::Sub, exponent_bits));
+        let exponent = on.apply(Op::Shr, self.signed, shifted, self.word(fraction_bits));
+        let exponent = on.convert(on.convert(exponent, self.unsigned, Scalar::I32), Scalar::I32, self.scalar);
         let exponent =
-            simd.convert(simd.convert(exponent, unsigned(self.scalar), Scalar::I32), Scalar::I32, self.scalar);
-        let correction = simd.select(is_tiny, self.number(fraction_bits as f64), self.number(0.0));
-        let exponent = simd.binary(Opcode::FSub, exponent, correction);
-        let ratio = simd.binary(Opcode::FDiv, self.add(significand, -1.0), self.add(significand, 1.0));
-        let near = self.odd_series(simd.binary(Opcode::FAdd, ratio, ratio), ratio, self.format.log);
+            self.real(exponent, Op::Sub, on.select(is_tiny, self.number(fraction_bits as f64), self.number(0.0)));
+        let ratio = self.real(self.with(significand, Op::Add, -1.0), Op::Div, self.with(significand, Op::Add, 1.0));
+        let near = self.odd_series(self.real(ratio, Op::Add, ratio), ratio, self.format.log);
         let result = if is_binary {
             self.fma(near, self.number(LOG2_E), exponent)
         } else {
             self.fma(exponent, self.number(LN_2), near)
         };
-        let result = simd.select(self.test(x, FloatPredicate::OLT, f64::INFINITY), result, x);
-        let outside =
-            simd.select(self.test(x, FloatPredicate::OEQ, 0.0), self.number(f64::NEG_INFINITY), self.number(f64::NAN));
-        simd.select(self.test(x, FloatPredicate::OGT, 0.0), result, outside)
+        let result = on.select(self.with(x, Op::Lt, f64::INFINITY), result, x);
+        let outside = on.select(self.with(x, Op::Eq, 0.0), self.number(f64::NEG_INFINITY), self.number(f64::NAN));
+        on.select(self.with(x, Op::Gt, 0.0), result, outside)
     }
 
-    fn wave(&self, x: Value<'c>, is_cosine: bool) -> Value<'c> {
-        let (simd, rounder) = (self.simd, self.rounder());
-        let is_far = self.test(simd.intrinsic("llvm.fabs", &[x]), FloatPredicate::OGT, self.format.wave_reach);
+    fn wave(&self, x: V, is_cosine: bool) -> V {
+        let rounder = self.rounder();
+        let is_far = self.with(self.real(x, Op::Abs, x), Op::Gt, self.format.wave_reach);
         let rounded = match is_cosine {
-            true => self.add(self.fma(x, self.number(FRAC_1_PI), self.number(0.5)), rounder),
+            true => self.with(self.fma(x, self.number(FRAC_1_PI), self.number(0.5)), Op::Add, rounder),
             false => self.fma(x, self.number(FRAC_1_PI), self.number(rounder)),
         };
-        let turns = self.add(rounded, -rounder);
-        let rest = self.reduce(x, if is_cosine { self.add(turns, -0.5) } else { turns }, &self.format.pi);
-        let sign = simd.binary(Opcode::Shl, self.bits(rounded), self.word((self.scalar.bits() - 1).into()));
-        let rest = self.float(simd.binary(Opcode::Xor, self.bits(rest), sign));
-        let near = self.odd_series(rest, rest, self.format.sin);
-        let exact = || {
-            let (place, wide) = (simd.place(simd.vector(Scalar::F64)), simd.convert(x, self.scalar, Scalar::F64));
-            simd.store(place, wide);
-            let function: Map = if is_cosine { wave::<true> } else { wave::<false> };
-            simd.call_host(
-                function as usize,
-                &[place.into(), simd.single(Scalar::U32, simd.lanes.into())],
-                false,
-                true,
-            );
-            simd.select(is_far, simd.convert(simd.load(wide.get_type(), place), Scalar::F64, self.scalar), near)
-        };
-        simd.either(simd.any(is_far), exact, || near)
+        let turns = self.with(rounded, Op::Add, -rounder);
+        let rest = self.reduce(x, if is_cosine { self.with(turns, Op::Add, -0.5) } else { turns }, &self.format.pi);
+        let sign = self.integer(self.bits(rounded), Op::Shl, self.word((self.scalar.bits() - 1).into()));
+        let angle = self.float(self.integer(self.bits(rest), Op::Xor, sign));
+        let wave = Wave { x, scalar: self.scalar, is_cosine, angle, is_far };
+        self.on.wave(wave, |angle| self.odd_series(angle, angle, self.format.sin))
     }
 
-    fn atan2(&self, y: Value<'c>, x: Value<'c>) -> Value<'c> {
-        let simd = self.simd;
-        let [rise, run] = [y, x].map(|side| simd.intrinsic("llvm.fabs", &[side]));
-        let is_steep = simd.order(FloatPredicate::OGT, rise, run);
-        let slope = simd.binary(Opcode::FDiv, simd.select(is_steep, run, rise), simd.select(is_steep, rise, run));
+    fn atan2(&self, y: V, x: V) -> V {
+        let on = self.on;
+        let [rise, run] = [y, x].map(|side| self.real(side, Op::Abs, side));
+        let is_steep = self.real(rise, Op::Gt, run);
+        let slope = self.real(on.select(is_steep, run, rise), Op::Div, on.select(is_steep, rise, run));
         // Two zeros and two infinities have angles too.
-        let diagonal = simd.select(self.test(rise, FloatPredicate::OEQ, 0.0), rise, self.number(1.0));
-        let slope = simd.select(simd.order(FloatPredicate::OEQ, rise, run), diagonal, slope);
-        let mirror = |is_mirrored, axis, angle| {
-            simd.select(is_mirrored, simd.binary(Opcode::FSub, self.number(axis), angle), angle)
-        };
+        let diagonal = on.select(self.with(rise, Op::Eq, 0.0), rise, self.number(1.0));
+        let slope = on.select(self.real(rise, Op::Eq, run), diagonal, slope);
+        let mirror =
+            |is_mirrored, axis, angle| on.select(is_mirrored, self.real(self.number(axis), Op::Sub, angle), angle);
         let angle = mirror(is_steep, FRAC_PI_2, self.odd_series(slope, slope, self.format.atan));
-        let angle = mirror(simd.compare(IntPredicate::SLT, self.bits(x), self.word(0)), PI, angle);
-        simd.intrinsic("llvm.copysign", &[angle, y])
+        let angle = mirror(on.apply(Op::Lt, self.signed, self.bits(x), self.word(0)), PI, angle);
+        let sign = self.integer(self.bits(y), Op::And, self.word(1 << (self.scalar.bits() - 1)));
+        self.float(self.integer(self.bits(angle), Op::Or, sign))
     }
 }

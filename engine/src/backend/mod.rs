@@ -1,15 +1,21 @@
 //! Running kernels: the cache, and the choice of a back end.
 
+#[cfg(any(feature = "llvm", feature = "cuda"))]
+mod analysis;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 #[cfg(feature = "llvm")]
 pub(crate) mod llvm;
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "cuda"))]
+mod math;
+#[cfg(any(feature = "llvm", feature = "cuda"))]
 mod tiers;
 
 use crate::error::{Error, Result};
 use crate::faults::Fault;
 use crate::limits;
 use crate::memory::Buffer;
-use crate::settings::Switch;
+use crate::settings::{Backend, Switch};
 use crate::trace::Tracer;
 use diverge_kernel::interp::{Bound, Compiled, Stop, Undefined};
 use diverge_kernel::{Kind, Program, Stmt};
@@ -24,8 +30,12 @@ pub(crate) struct Kernel {
     /// For each global, whether the kernel writes it.
     writes: Vec<bool>,
     operations: usize,
-    #[cfg(feature = "llvm")]
+    #[cfg(any(feature = "llvm", feature = "cuda"))]
     tier: tiers::Tier,
+    #[cfg(feature = "llvm")]
+    on_host: llvm::Loaded,
+    #[cfg(feature = "cuda")]
+    on_gpu: cuda::Loaded,
 }
 
 /// Kernels by the hash of their program. When the young ones fill half the cache, the old ones are dropped.
@@ -78,12 +88,25 @@ impl Kernel {
             }
         });
         Ok(Kernel {
-            #[cfg(feature = "llvm")]
+            #[cfg(any(feature = "llvm", feature = "cuda"))]
             tier: tiers::Tier::new(&program),
+            #[cfg(feature = "llvm")]
+            on_host: llvm::Loaded::default(),
+            #[cfg(feature = "cuda")]
+            on_gpu: cuda::Loaded::default(),
             compiled: Compiled::new(program)?,
             writes,
             operations,
         })
+    }
+
+    /// Lends the buffers' bytes on the host.
+    fn with_bound<T>(&self, buffers: &[&Buffer], run: impl FnOnce(&mut [Bound]) -> Result<T>) -> Result<T> {
+        let borrows = buffers.iter().zip(&self.writes).map(|(buffer, &is_written)| {
+            if is_written { buffer.bytes_mut().map(Borrow::Exclusive) } else { buffer.bytes().map(Borrow::Shared) }
+        });
+        let mut borrows = borrows.collect::<Result<SmallVec<[_; 8]>>>()?;
+        run(&mut borrows.iter_mut().map(Borrow::bind).collect::<SmallVec<[_; 8]>>())
     }
 }
 
@@ -116,23 +139,31 @@ impl Tracer {
         Ok(kernel)
     }
 
-    pub fn launch<'a>(&self, kernel: &Kernel, lanes: usize, buffers: impl Iterator<Item = &'a Buffer>) -> Result<()> {
-        let borrow = |(buffer, &is_written): (&'a Buffer, &bool)| {
-            if is_written { buffer.bytes_mut().map(Borrow::Exclusive) } else { buffer.bytes().map(Borrow::Shared) }
-        };
-        let mut borrows = buffers.zip(&kernel.writes).map(borrow).collect::<Result<SmallVec<[_; 8]>>>()?;
-        let mut bound: SmallVec<[_; 8]> = borrows.iter_mut().map(Borrow::bind).collect();
+    pub fn launch(&self, kernel: &Kernel, lanes: usize, buffers: &[&Buffer]) -> Result<()> {
         let lanes = if self.has_fault(Fault::TailLanes) && lanes > 8 { lanes / 8 * 8 } else { lanes } as u32;
         self.statistics.borrow_mut().launches += 1;
-        self.run_on_backend(kernel, lanes, &mut bound)
-    }
-
-    #[cfg(not(feature = "llvm"))]
-    fn run_on_backend(&self, kernel: &Kernel, lanes: u32, buffers: &mut [Bound]) -> Result<()> {
-        if !self.settings.get().backend.is_available() {
-            return Err(Error::Backend("this build has no LLVM: turn on the cargo feature `llvm`".into()));
+        match self.settings.get().backend {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda | Backend::AutoCuda => {
+                let is_done = !self.keeps_on_gpu(buffers) && self.interpret_if_cheap(kernel, lanes, buffers)?;
+                if is_done { Ok(()) } else { self.run_on_gpu(kernel, lanes, buffers) }
+            }
+            #[cfg(feature = "llvm")]
+            Backend::Auto if !self.interpret_if_cheap(kernel, lanes, buffers)? => {
+                self.run_on_llvm(kernel, crate::Level::O1, lanes, buffers)
+            }
+            #[cfg(feature = "llvm")]
+            Backend::Auto => Ok(()),
+            #[cfg(feature = "llvm")]
+            Backend::Llvm(level) => self.run_on_llvm(kernel, level, lanes, buffers),
+            backend if backend.is_available() => {
+                kernel.with_bound(buffers, |bound| self.interpret(kernel, lanes, bound, u64::MAX)).map(drop)
+            }
+            backend => {
+                let feature = if matches!(backend, Backend::Llvm(_)) { "llvm" } else { "cuda" };
+                Err(Error::Backend(format!("this build lacks it: turn on the cargo feature `{feature}`")))
+            }
         }
-        self.interpret(kernel, lanes, buffers, u64::MAX).map(drop)
     }
 
     /// Gives the steps taken, which both `fuel` and the settings bound.

@@ -1,19 +1,22 @@
-//! The storage of evaluated arrays.
+//! The storage of evaluated arrays. A buffer takes room on the host or the GPU when it is first used there.
+
+#[cfg(feature = "cuda")]
+mod device;
+mod pool;
+
+pub(crate) use pool::Pool;
 
 use crate::element::{self, Element};
 use crate::error::{Error, Result};
 use crate::limits;
 use diverge_kernel::Scalar;
-use std::cell::{OnceCell, Ref, RefCell, RefMut};
-use std::collections::VecDeque;
+use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
 use std::num::NonZero;
-use std::rc::{Rc, Weak};
+use std::ops::Range;
+use std::rc::Rc;
 
 /// A cache line, which is also the widest vector.
-const ALIGNMENT: usize = 64;
-/// Below this the allocator reuses memory by itself. Above, fresh pages cost more than most kernels.
-const POOLED_FROM: usize = 1 << 16;
-const POOLED_BLOCKS: usize = 64;
+pub(crate) const ALIGNMENT: usize = 64;
 
 pub(crate) type MemoryId = NonZero<u64>;
 
@@ -28,67 +31,93 @@ pub(crate) struct Buffer {
     pub scalar: Scalar,
     pub len: usize,
     block: RefCell<Vec<u8>>,
-    used: std::ops::Range<usize>,
+    #[cfg(feature = "cuda")]
+    device: OnceCell<diverge_cuda::Memory>,
+    contents: Cell<Contents>,
     /// Why the kernel that was to write this buffer did not finish.
     failure: OnceCell<Error>,
-    pool: Weak<Pool>,
+    pool: Rc<Pool>,
 }
 
-/// Large blocks that were freed, oldest first.
-#[derive(Default)]
-pub(crate) struct Pool(RefCell<VecDeque<Vec<u8>>>);
+/// Where a buffer's elements are up to date.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    /// Nowhere yet. They are all these bits, or are anything.
+    Blank(Option<u64>),
+    Host,
+    #[cfg(feature = "cuda")]
+    Device,
+    #[cfg(feature = "cuda")]
+    Both,
+}
 
 impl Pool {
-    /// A buffer that holds anything.
-    pub fn allocate(self: &Rc<Self>, scalar: Scalar, len: usize) -> Result<Buffer> {
+    /// A buffer whose elements are all `fill`, or are anything.
+    pub fn allocate(self: &Rc<Self>, scalar: Scalar, len: usize, fill: Option<u64>) -> Result<Buffer> {
         if len > limits::WIDTH {
             return Err(Error::TooWide(len));
         }
-        let size = len * element::size(scalar);
-        let block = self.block(size + ALIGNMENT).ok_or(Error::OutOfMemory(size))?;
-        let start = block.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        let (used, pool) = (start..start + size, Rc::downgrade(self));
-        Ok(Buffer { scalar, len, block: block.into(), used, failure: OnceCell::new(), pool })
-    }
-
-    fn block(&self, size: usize) -> Option<Vec<u8>> {
-        let mut free = self.0.borrow_mut();
-        if let Some(position) = free.iter().rposition(|block| (size..size + size / 4).contains(&block.len())) {
-            return free.remove(position);
-        }
-        let mut block = Vec::new();
-        if block.try_reserve_exact(size).is_err() {
-            free.clear();
-            block.try_reserve_exact(size).ok()?;
-        }
-        block.resize(size, 0);
-        Some(block)
+        Ok(Buffer {
+            scalar,
+            len,
+            block: RefCell::default(),
+            #[cfg(feature = "cuda")]
+            device: OnceCell::new(),
+            contents: Cell::new(Contents::Blank(fill)),
+            failure: OnceCell::new(),
+            pool: self.clone(),
+        })
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.used.len() >= POOLED_FROM
-            && let Some(pool) = self.pool.upgrade()
-        {
-            let mut free = pool.0.borrow_mut();
-            free.push_back(self.block.take());
-            while free.len() > POOLED_BLOCKS || free.iter().map(Vec::len).sum::<usize>() > limits::POOLED_BYTES {
-                free.pop_front();
-            }
-        }
+        self.pool.recycle(self.block.take());
+        #[cfg(feature = "cuda")]
+        self.device.take().into_iter().for_each(|memory| self.pool.device.borrow_mut().give(memory.size(), memory));
     }
 }
 
 impl Buffer {
+    pub fn size(&self) -> usize {
+        self.len * element::size(self.scalar)
+    }
+
     pub fn bytes(&self) -> Result<Ref<'_, [u8]>> {
-        self.check()?;
-        Ok(Ref::map(self.block.borrow(), |block| &block[self.used.clone()]))
+        self.bring_to_host()?;
+        Ok(Ref::map(self.block.borrow(), |block| &block[self.used(block)]))
     }
 
     pub fn bytes_mut(&self) -> Result<RefMut<'_, [u8]>> {
+        self.bring_to_host()?;
+        self.contents.set(Contents::Host);
+        self.room_on_host()
+    }
+
+    fn used(&self, block: &[u8]) -> Range<usize> {
+        let start = block.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        start..start + self.size()
+    }
+
+    fn room_on_host(&self) -> Result<RefMut<'_, [u8]>> {
+        let mut block = self.block.borrow_mut();
+        if block.is_empty() {
+            *block = self.pool.block(self.size() + ALIGNMENT).ok_or(Error::OutOfMemory(self.size()))?;
+        }
+        let used = self.used(&block);
+        Ok(RefMut::map(block, |block| &mut block[used]))
+    }
+
+    fn bring_to_host(&self) -> Result<()> {
         self.check()?;
-        Ok(RefMut::map(self.block.borrow_mut(), |block| &mut block[self.used.clone()]))
+        if let Contents::Blank(fill) = self.contents.get() {
+            let mut bytes = self.room_on_host()?;
+            fill.into_iter().for_each(|bits| write(self.scalar, &mut bytes, std::iter::repeat(bits)));
+            self.contents.set(Contents::Host);
+        }
+        #[cfg(feature = "cuda")]
+        self.download()?;
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {
@@ -102,18 +131,21 @@ impl Buffer {
 
     /// Fills the buffer from the start with elements given as bits.
     pub fn write(&self, elements: impl Iterator<Item = u64>) -> Result<()> {
-        fn fill<const N: usize>(bytes: &mut [u8], elements: impl Iterator<Item = u64>) {
-            for (field, bits) in bytes.as_chunks_mut::<N>().0.iter_mut().zip(elements) {
-                field.copy_from_slice(&bits.to_le_bytes()[..N]);
-            }
-        }
-        let bytes = &mut *self.bytes_mut()?;
-        match element::size(self.scalar) {
-            1 => fill::<1>(bytes, elements),
-            4 => fill::<4>(bytes, elements),
-            _ => fill::<8>(bytes, elements),
-        }
+        write(self.scalar, &mut self.bytes_mut()?, elements);
         Ok(())
+    }
+}
+
+fn write(scalar: Scalar, bytes: &mut [u8], elements: impl Iterator<Item = u64>) {
+    fn fill<const N: usize>(bytes: &mut [u8], elements: impl Iterator<Item = u64>) {
+        for (field, bits) in bytes.as_chunks_mut::<N>().0.iter_mut().zip(elements) {
+            field.copy_from_slice(&bits.to_le_bytes()[..N]);
+        }
+    }
+    match element::size(scalar) {
+        1 => fill::<1>(bytes, elements),
+        4 => fill::<4>(bytes, elements),
+        _ => fill::<8>(bytes, elements),
     }
 }
 

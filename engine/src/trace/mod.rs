@@ -8,7 +8,7 @@ mod operations;
 mod regions;
 
 pub(crate) use access::Access;
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "cuda"))]
 pub(crate) use access::identity;
 pub(crate) use node::{Args, Arm, Control, Id, Kind, Node, Region, Scope, Value, Write, dependencies};
 pub(crate) use regions::Inside;
@@ -34,6 +34,8 @@ pub(crate) struct Tracer {
     pub statistics: RefCell<Statistics>,
     pub pool: Rc<Pool>,
     pub cache: RefCell<Cache>,
+    #[cfg(feature = "cuda")]
+    pub status_word: crate::backend::cuda::StatusWord,
     /// Notes what runs while a frozen function is traced.
     pub recorder: RefCell<Option<Recorder>>,
     /// The writes that have not run yet. No node that they read waits for one of them.

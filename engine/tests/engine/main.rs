@@ -2,9 +2,11 @@
 
 mod access;
 mod arrays;
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "cuda"))]
 mod compiled;
 mod control;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod faults;
 mod freezing;
 mod gradients;

@@ -19,7 +19,13 @@ impl fmt::Debug for Pool {
 
 impl Runner {
     /// Like [`call`](Self::call), on a worker that is borrowed from `pool` or joins it.
-    pub(crate) fn call_in(&mut self, pool: &Pool, profile: &Profile, limits: Limits, request: &Request) -> Outcome<Answer> {
+    pub(crate) fn call_in(
+        &mut self,
+        pool: &Pool,
+        profile: &Profile,
+        limits: Limits,
+        request: &Request,
+    ) -> Outcome<Answer> {
         let idle = || pool.0.lock().unwrap_or_else(PoisonError::into_inner);
         let own = std::mem::replace(&mut self.workers, Vec::from_iter(idle().pop()));
         let outcome = self.call(profile, limits, request);

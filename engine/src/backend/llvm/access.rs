@@ -216,7 +216,12 @@ impl<'c> Emitter<'_, 'c> {
             return;
         };
         let at_once = || {
-            self.simd.store_packed(place, value);
+            // A buffer starts at a line, and a vector at a multiple of its lanes.
+            let alignment = (LINE_BYTES as u32).min(self.simd.lanes * size(stored) as u32);
+            match self.plan.bypasses_cache {
+                true => self.simd.store_uncached(place, value, alignment),
+                false => self.simd.store_packed(place, value),
+            }
             value
         };
         self.simd.either(is_whole, at_once, || {

@@ -1,6 +1,7 @@
 //! Lane-wise operations. None of them traps or gives poison, whatever the lanes that are not running hold.
 
 use super::simd::{Opcode, Simd, Value, built, unsigned};
+use crate::backend::math::transcendental;
 use diverge_kernel::{Op, Scalar};
 use inkwell::{FloatPredicate, IntPredicate};
 
@@ -115,9 +116,9 @@ impl<'c> Simd<'_, 'c> {
             Op::Ge => self.order(FloatPredicate::OGE, a, b),
             _ if scalar == Scalar::F16 => {
                 let args = [a, b].map(|arg| self.convert(arg, scalar, Scalar::F32));
-                self.convert(self.transcendental(op, Scalar::F32, args)?, Scalar::F32, scalar)
+                self.convert(transcendental(self, op, Scalar::F32, args)?, Scalar::F32, scalar)
             }
-            _ => self.transcendental(op, scalar, [a, b])?,
+            _ => transcendental(self, op, scalar, [a, b])?,
         })
     }
 

@@ -5,9 +5,10 @@
 
 use super::Options;
 use super::access::Memory;
-use super::plan::{self, Home, Plan};
+use super::plan::{Home, Plan};
 use super::runtime::Status;
 use super::simd::{Opcode, Simd, Value, built};
+use crate::backend::analysis::{targets, written};
 use crate::error::{Error, Result};
 use crate::trace::identity;
 use diverge_kernel::interp::code::{Code, Exit, Instr, Slot};
@@ -133,6 +134,9 @@ impl<'c> Emitter<'_, 'c> {
         simd.store(cursor, simd.binary(Opcode::Add, first, lanes));
         simd.jump_if(simd.compare(IntPredicate::UGT, left, lanes), head);
         self.flush_accumulators()?;
+        if self.plan.bypasses_cache {
+            self.simd.fence();
+        }
         self.simd.finish();
         Ok(())
     }
@@ -169,7 +173,7 @@ impl<'c> Emitter<'_, 'c> {
             let is_call = |(instr, _): &(Instr, _)| matches!(instr, Instr::Call(_));
             let after =
                 (!self.is_convergent && (instrs.len() >= SKIPPED_FROM || instrs.iter().any(is_call))).then(|| {
-                    instrs.iter().filter_map(|(instr, _)| plan::written(instr)).for_each(|slot| self.forget(slot));
+                    instrs.iter().filter_map(|(instr, _)| written(instr)).for_each(|slot| self.forget(slot));
                     let (simd, after) = (&self.simd, self.simd.block());
                     simd.jump_if(simd.binary(Opcode::Xor, simd.any(self.mask), simd.single(Scalar::Bool, 1)), after);
                     after
@@ -177,7 +181,7 @@ impl<'c> Emitter<'_, 'c> {
             instrs.iter().try_for_each(|(instr, _)| self.instr(instr))?;
             self.exit(&block.exit);
             after.into_iter().for_each(|after| self.simd.enter(after));
-            let mut earlier = plan::targets(&block.exit);
+            let mut earlier = targets(&block.exit);
             earlier.sort_unstable();
             for target in earlier.into_iter().filter(|&target| target <= position) {
                 self.burn(block.instrs.end - code.blocks[target].instrs.start + 1);
@@ -311,7 +315,7 @@ impl<'c> Emitter<'_, 'c> {
             // A workgroup with barriers is one vector, whose lanes are always in step.
             Instr::Barrier { .. } | Instr::Require { .. } | Instr::Observe(_) => return Ok(()),
         };
-        plan::written(instr).into_iter().for_each(|to| self.set(to, value));
+        written(instr).into_iter().for_each(|to| self.set(to, value));
         Ok(())
     }
 

@@ -5,13 +5,16 @@ use super::emit::unsupported;
 use super::plan::{Home, Plan};
 use super::runtime::{self, Lent, Status};
 use super::{Native, Options, host};
+use crate::backend::Kernel;
 use crate::element::size;
 use crate::error::{Error, Result};
-use crate::memory::Pool;
-use crate::trace::identity;
+use crate::memory::{Buffer, Pool};
+use crate::settings::{Level, Switch};
+use crate::trace::{Tracer, identity};
 use diverge_kernel::interp::Bound;
 use diverge_kernel::interp::code::{Code, Instr};
 use diverge_kernel::{Op, Program};
+use std::cell::RefCell;
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -26,9 +29,40 @@ const CHUNK: u64 = 1 << 16;
 /// The largest array of which each thread gets a copy to add into, in place of atomics.
 const PRIVATE_BYTES: usize = 1 << 24;
 
+/// The results of this many invocations would not stay in the cache until the next kernel.
+const UNCACHED_FROM: u32 = 1 << 22;
+
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 
-pub(crate) struct Vectorized {
+/// A kernel's machine code, once it has been compiled.
+#[derive(Default)]
+pub(crate) struct Loaded(RefCell<Option<(Options, Vectorized)>>);
+
+impl Tracer {
+    pub(in crate::backend) fn run_on_llvm(
+        &self,
+        kernel: &Kernel,
+        level: Level,
+        lanes: u32,
+        buffers: &[&Buffer],
+    ) -> Result<()> {
+        let settings = self.settings.get();
+        let options = Options { level, contracts: settings.has(Switch::FastMath), is_fueled: settings.fuel.is_some() };
+        let mut compiled = kernel.on_host.0.borrow_mut();
+        let (_, code) = match &mut *compiled {
+            Some(known) if known.0 == options && known.1.is_wide_enough(lanes) => known,
+            slot => {
+                self.statistics.borrow_mut().compilations += 1;
+                slot.insert((options, Vectorized::new(kernel.compiled.program(), options, lanes)?))
+            }
+        };
+        kernel.tier.is_compiled.set(true);
+        kernel
+            .with_bound(buffers, |bound| code.launch(lanes, bound, settings.threads, settings.fuel.unwrap_or(u64::MAX)))
+    }
+}
+
+struct Vectorized {
     native: Native,
     plan: Plan,
     buffers: usize,
@@ -45,9 +79,10 @@ fn vector_lanes(invocations: u32) -> Result<u32> {
 
 impl Vectorized {
     /// Compiles for launches of about this many invocations. The code is right for any number.
-    pub fn new(program: &Program, options: Options, invocations: u32) -> Result<Vectorized> {
+    fn new(program: &Program, options: Options, invocations: u32) -> Result<Vectorized> {
         let code = Code::single_assignment(program, true)?;
-        let plan = Plan::new(&code, vector_lanes(invocations)?, true);
+        let plan =
+            Plan { bypasses_cache: invocations >= UNCACHED_FROM, ..Plan::new(&code, vector_lanes(invocations)?, true) };
         if code.functions.len() > 1 || code.has_barriers || plan.homes.contains(&Home::Frame) {
             return Err(unsupported("calls, barriers and local arrays in a kernel on bound buffers"));
         }
@@ -60,11 +95,12 @@ impl Vectorized {
         Ok(Vectorized { native: Native::new(&code, &plan, options)?, plan, buffers: program.globals.len(), cost })
     }
 
-    pub fn is_wide_enough(&self, invocations: u32) -> bool {
+    fn is_wide_enough(&self, invocations: u32) -> bool {
         vector_lanes(invocations).is_ok_and(|lanes| lanes <= self.plan.lanes)
+            && (self.plan.bypasses_cache || invocations < UNCACHED_FROM)
     }
 
-    pub fn launch(&self, lanes: u32, buffers: &mut [Bound], threads: Option<NonZero<usize>>, fuel: u64) -> Result<()> {
+    fn launch(&self, lanes: u32, buffers: &mut [Bound], threads: Option<NonZero<usize>>, fuel: u64) -> Result<()> {
         let (total, vector) = (u64::from(lanes), u64::from(self.plan.lanes));
         let wanted = (total * self.cost / WORK_PER_THREAD).min(total.div_ceil(vector)).max(1);
         let threads = if wanted == 1 { 1 } else { threads.map_or(*CORES, NonZero::get).min(wanted as usize) };
@@ -107,9 +143,7 @@ impl Vectorized {
 
         let (pool, mut copies) = (Rc::<Pool>::default(), Vec::new());
         for &(_, bytes, (op, scalar)) in private.iter().cycle().take(private.len() * (threads - 1)) {
-            let copy = pool.allocate(scalar, bytes / size(scalar))?;
-            copy.write(std::iter::repeat(identity(op, scalar)?))?;
-            copies.push(copy);
+            copies.push(pool.allocate(scalar, bytes / size(scalar), Some(identity(op, scalar)?))?);
         }
         let mut parts = copies.iter().map(|copy| copy.bytes_mut()).collect::<Result<Vec<_>>>()?;
         let (mut unlent, mut views) = (parts.iter_mut(), Vec::new());

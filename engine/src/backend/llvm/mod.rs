@@ -11,7 +11,7 @@ mod runtime;
 mod shader;
 mod simd;
 
-pub(crate) use launch::Vectorized;
+pub(super) use launch::Loaded;
 pub use shader::execute_shader;
 
 use crate::error::{Error, Result};

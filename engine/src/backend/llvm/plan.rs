@@ -1,10 +1,9 @@
 //! What is decided about the code before any is emitted: where each register lives, and which writes need a mask.
 
-use crate::trace::identity;
-use diverge_kernel::interp::code::{Address, Code, Exit, Instr, Region, Slot};
+use crate::backend::analysis::{accumulated, address, read, targets, written};
+use diverge_kernel::interp::code::{Code, Exit, Region, Slot};
 use diverge_kernel::{Op, Scalar};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,48 +25,10 @@ pub(super) struct Plan {
     pub homes: Vec<Home>,
     /// For each block, whether all lanes that enter its function run it together, once.
     pub is_convergent: Vec<bool>,
-    /// The bound buffers that are only ever combined into, by one operation whose old values nothing reads.
     pub accumulated: FxHashMap<u32, (Op, Scalar)>,
     pub has_loops: bool,
-}
-
-pub(super) fn targets(exit: &Exit) -> SmallVec<[usize; 2]> {
-    match exit {
-        Exit::Goto(target) => smallvec![*target],
-        Exit::Branch { cases, default, .. } => cases.iter().map(|&(_, target)| target).chain([*default]).collect(),
-        _ => SmallVec::new(),
-    }
-}
-
-fn address(instr: &Instr) -> Option<Address> {
-    match *instr {
-        Instr::Load { address, .. } | Instr::Store { address, .. } | Instr::Atomic { address, .. } => Some(address),
-        _ => None,
-    }
-}
-
-pub(super) fn written(instr: &Instr) -> Option<Slot> {
-    use Instr::*;
-    match *instr {
-        Bits { to, .. } | Real { to, .. } | Order { to, .. } | Convert { to, .. } | Bitcast { to, .. } => Some(to),
-        Select { to, .. } | Copy { to, .. } | Undefine(to) | Offset { to, .. } | Load { to, .. } => Some(to),
-        Atomic { to, .. } | Subgroup { to, .. } => Some(to),
-        Require { .. } | Store { .. } | Barrier { .. } | Call(_) | Observe(_) => None,
-    }
-}
-
-fn read(instr: &Instr) -> impl Iterator<Item = Slot> {
-    use Instr::*;
-    let slots: SmallVec<[Slot; 4]> = match *instr {
-        Bits { args, .. } => args.into(),
-        Real { args, .. } | Order { args, .. } => args[..].into(),
-        Convert { from, .. } | Bitcast { from, .. } | Copy { from, .. } | Store { from, .. } => smallvec![from],
-        Atomic { value: from, .. } | Subgroup { from, .. } => smallvec![from],
-        Select { condition, args, .. } => smallvec![condition, args[0], args[1]],
-        Offset { base, index, .. } => smallvec![base, index],
-        Undefine(_) | Require { .. } | Load { .. } | Barrier { .. } | Call(_) | Observe(_) => SmallVec::new(),
-    };
-    slots.into_iter().chain(address(instr).and_then(|address| address.varying))
+    /// Whether whole vectors are stored past the cache, which saves reading each line first.
+    pub bypasses_cache: bool,
 }
 
 /// The blocks that touch a register.
@@ -75,7 +36,6 @@ fn read(instr: &Instr) -> impl Iterator<Item = Slot> {
 struct Span {
     first: Option<usize>,
     last: usize,
-    is_read: bool,
 }
 
 impl Plan {
@@ -83,16 +43,15 @@ impl Plan {
         let mut spans = vec![Span::default(); code.slot_count];
         let mut loops: Vec<RangeInclusive<usize>> = Vec::new();
         for (position, block) in code.blocks.iter().enumerate() {
-            let mut touch = |slot: Slot, is_read: bool| {
+            let mut touch = |slot: Slot| {
                 let span = &mut spans[slot.index as usize];
-                *span = Span { first: span.first.or(Some(position)), last: position, is_read: span.is_read || is_read };
+                *span = Span { first: span.first.or(Some(position)), last: position };
             };
             for (instr, _) in &code.instrs[block.instrs.clone()] {
-                read(instr).for_each(|slot| touch(slot, true));
-                written(instr).into_iter().for_each(|slot| touch(slot, false));
+                read(instr).chain(written(instr)).for_each(&mut touch);
             }
             if let Exit::Branch { selector, .. } = block.exit {
-                touch(selector, true);
+                touch(selector);
             }
             loops.extend(
                 targets(&block.exit).into_iter().filter(|&target| target <= position).map(|target| target..=position),
@@ -113,14 +72,14 @@ impl Plan {
         if !is_bound {
             code.builtins.iter().for_each(|(slot, ..)| homes[slot.index as usize] = Home::Frame);
         }
-        let accumulated = accumulated(code, &spans);
         Plan {
             lanes,
             is_bound,
             homes,
             is_convergent: convergent(code, &loops),
-            accumulated,
+            accumulated: accumulated(code),
             has_loops: !loops.is_empty(),
+            bypasses_cache: false,
         }
     }
 }
@@ -146,18 +105,4 @@ fn convergent(code: &Code, loops: &[RangeInclusive<usize>]) -> Vec<bool> {
         }
     }
     is_convergent
-}
-
-fn accumulated(code: &Code, spans: &[Span]) -> FxHashMap<u32, (Op, Scalar)> {
-    let mut uses = FxHashMap::default();
-    for (instr, _) in &code.instrs {
-        let Some(Address { region: Region::Bound, offset: buffer, .. }) = address(instr) else { continue };
-        let combines = match *instr {
-            Instr::Atomic { op, to, .. } if !spans[to.index as usize].is_read => Some((op, to.scalar)),
-            _ => None,
-        };
-        let combines = combines.filter(|&(op, scalar)| identity(op, scalar).is_ok());
-        uses.entry(buffer).and_modify(|known| *known = combines.filter(|_| *known == combines)).or_insert(combines);
-    }
-    uses.into_iter().filter_map(|(buffer, combines)| Some((buffer, combines?))).collect()
 }

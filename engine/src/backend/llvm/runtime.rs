@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "compiled code is reached through C calls and raw pointers")]
 
 use super::Entry;
+use crate::memory::ALIGNMENT;
 use diverge_kernel::interp::Bound;
 use diverge_kernel::{Class, Op, Scalar};
 use std::marker::PhantomData;
@@ -48,7 +49,7 @@ unsafe impl Send for Lent<'_> {}
 static NOTHING: u64 = 0;
 
 impl<'a> Lent<'a> {
-    /// Gives `None` for a buffer that is not aligned for every type.
+    /// Gives `None` for a buffer that is not aligned for every vector.
     pub fn lend(&mut self, position: usize, buffer: Bound<'a>, is_shared: bool) -> Option<()> {
         let (start, bytes, writable_bytes) = match buffer {
             _ if buffer.bytes().is_empty() => (std::ptr::from_ref(&NOTHING).cast::<u8>().cast_mut(), 0, 0),
@@ -56,7 +57,7 @@ impl<'a> Lent<'a> {
             Bound::Writable(bytes) => (bytes.as_mut_ptr(), bytes.len() as u64, bytes.len() as u64),
         };
         let raw = RawBuffer { start, bytes, writable_bytes, is_shared: is_shared.into() };
-        start.cast::<u64>().is_aligned().then(|| match self.0.get_mut(position) {
+        (bytes == 0 || start.addr().is_multiple_of(ALIGNMENT)).then(|| match self.0.get_mut(position) {
             Some(slot) => *slot = raw,
             None => self.0.push(raw),
         })

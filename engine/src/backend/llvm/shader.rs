@@ -28,8 +28,10 @@ pub fn execute_shader(program: &Program, level: Level, fuel: u64) -> Result<Resu
     let native = Native::new(&code, &plan, Options { level, contracts: level != Level::O0, is_fueled: true })?;
 
     let pool = Rc::<Pool>::default();
-    let buffers =
-        [pool.allocate(Scalar::U64, code.cell_count)?, pool.allocate(Scalar::U64, code.slot_count * lanes as usize)?];
+    let buffers = [
+        pool.allocate(Scalar::U64, code.cell_count, Some(0))?,
+        pool.allocate(Scalar::U64, code.slot_count * lanes as usize, Some(0))?,
+    ];
     let (mut shared, mut frame) = (buffers[0].bytes_mut()?, buffers[1].bytes_mut()?);
     for (global, &start) in
         program.globals.iter().zip(&code.globals).filter(|(global, _)| !global.space.is_per_invocation())

@@ -243,6 +243,17 @@ impl<'a, 'c> Simd<'a, 'c> {
         let _ = built(self.builder.build_store(place, value)).set_alignment(1);
     }
 
+    /// Other threads see such a store only after a [`fence`](Self::fence).
+    pub fn store_uncached(&self, place: PointerValue<'c>, value: Value<'c>, alignment: u32) {
+        let (store, yes) = (built(self.builder.build_store(place, value)), self.single(Scalar::U32, 1));
+        let _ = store.set_alignment(alignment);
+        let _ = store.set_metadata(self.context.metadata_node(&[yes.into()]), self.context.get_kind_id("nontemporal"));
+    }
+
+    pub fn fence(&self) {
+        built(self.builder.build_fence(inkwell::AtomicOrdering::SequentiallyConsistent, false, ""));
+    }
+
     /// Asks for the line at some distance from `place`, which need not exist.
     pub fn prefetch(&self, place: PointerValue<'c>, bytes: u64) {
         let ahead = self.offset(Scalar::U8, place, self.single(Scalar::U64, bytes));
