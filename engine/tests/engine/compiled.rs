@@ -79,6 +79,8 @@ fn results_too_large_for_the_cache_are_whole() -> Result<()> {
     engine.eval([&is_odd, &wide])?;
     assert!(is_odd.to_vec::<bool>()?.into_iter().eq((0..WIDTH).map(|lane| lane % 2 == 1)));
     assert!(wide.to_vec::<u64>()?.into_iter().eq(0..WIDTH.into()));
+    assert_eq!(wide.sum()?.item::<u64>()?, u64::from(WIDTH) * u64::from(WIDTH - 1) / 2);
+    assert_eq!(engine.array(&[1; 64])?.gather(&lane, None)?.eval(), Err(diverge_engine::Error::OutOfBounds));
     Ok(())
 }
 

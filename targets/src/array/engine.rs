@@ -2,6 +2,7 @@
 
 use crate::Outcome;
 use crate::linked::panics;
+use diverge_array::drjit::ON_CUDA;
 use diverge_array::{Block, Kind, Mode, Operand, Program, Reading, Run, Stmt, Var};
 use diverge_engine::{Array, Backend, Engine, Error, Fault, Level, Op, Recordings, Result, Scan, Settings, Switch};
 use std::cell::RefCell;
@@ -15,7 +16,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    /// Reads a level's words: `SWITCH=off`, `llvm=LEVEL` and `fault=NAME`.
+    /// Reads a level's words: `SWITCH=off`, `llvm=LEVEL`, `backend=cuda` and `fault=NAME`.
     pub fn parse(flags: &[String]) -> Result<Self, String> {
         let mut options = Self { settings: Settings::default(), fault: None };
         options.settings.fuel = Some(FUEL);
@@ -24,6 +25,7 @@ impl Options {
             match (name, Switch::named(name), Level::named(value), Fault::named(value)) {
                 (_, Some(switch), ..) if value == "off" => options.settings = options.settings.with(switch, false),
                 ("llvm", _, Some(level), _) => options.settings.backend = Backend::Llvm(level),
+                _ if flag == ON_CUDA => options.settings.backend = Backend::Cuda,
                 ("fault", .., Some(fault)) => options.fault = Some(fault),
                 _ => return Err(format!("`{flag}` is not like \"fusion=off\", \"llvm=O2\" or \"fault=stale-read\"")),
             }
@@ -46,6 +48,8 @@ pub(crate) fn run(flags: &[String], input: &[u8]) -> Outcome<Vec<u8>> {
     let error = match panics::catch(|| Driver::new(&options, &program).program(&program, &mut readings)) {
         Err(log) => return Outcome::Crashed { log },
         Ok(Err(error @ Error::Internal(_))) => return Outcome::Crashed { log: format!("{error}\n") },
+        Ok(Err(error @ Error::GpuLost(_))) => return Outcome::Crashed { log: format!("ERROR: {error}\n") },
+        Ok(Err(error @ Error::NoGpu(_))) => return Outcome::interrupted(error.to_string()),
         Ok(result) => result.err().map(|error| format!("error: {error}\n")),
     };
     Outcome::Done(Run { readings, error }.to_string().into_bytes())

@@ -161,8 +161,13 @@ impl<'c> Emitter<'_, 'c> {
             .filter(|ramp| self.is_convergent && address.varying.is_some_and(|slot| slot.index == ramp.register))?;
         let (start, length) = (self.start(address.offset), self.length(address.offset, word, scalar));
         let simd = &self.simd;
-        let is_long = simd.compare(IntPredicate::ULE, simd.argument(3), length);
-        Some((simd.binary(Opcode::And, ramp.is_full, is_long), simd.element_at(scalar, start, ramp.first)))
+        let is_whole = if self.plan.is_bulk {
+            simd.fail_if(simd.compare(IntPredicate::UGT, simd.argument(3), length), Status::OutOfBounds);
+            simd.single(Scalar::Bool, 1)
+        } else {
+            simd.binary(Opcode::And, ramp.is_full, simd.compare(IntPredicate::ULE, simd.argument(3), length))
+        };
+        Some((is_whole, simd.element_at(scalar, start, ramp.first)))
     }
 
     fn constant_index(&self, address: Address) -> Option<u64> {
@@ -218,7 +223,7 @@ impl<'c> Emitter<'_, 'c> {
         let at_once = || {
             // A buffer starts at a line, and a vector at a multiple of its lanes.
             let alignment = (LINE_BYTES as u32).min(self.simd.lanes * size(stored) as u32);
-            match self.plan.bypasses_cache {
+            match self.plan.is_bulk {
                 true => self.simd.store_uncached(place, value, alignment),
                 false => self.simd.store_packed(place, value),
             }

@@ -117,7 +117,10 @@ impl<'c> Emitter<'_, 'c> {
         simd.enter(head);
         let (first, lanes) = (simd.load(end.get_type(), cursor), simd.single(Scalar::U32, simd.lanes.into()));
         let left = simd.binary(Opcode::Sub, end, first);
-        let mask = simd.compare(IntPredicate::SLT, simd.positions(), simd.splat(Scalar::U32, left));
+        let mask = match self.plan.is_bulk {
+            true => simd.constant(Scalar::Bool, 1),
+            false => simd.compare(IntPredicate::SLT, simd.positions(), simd.splat(Scalar::U32, left)),
+        };
         for &(slot, builtin, axis) in self.code.builtins.iter().filter(|_| self.plan.is_bound) {
             let value = match (builtin, axis) {
                 (Builtin::GlobalId, 0) => {
@@ -134,7 +137,7 @@ impl<'c> Emitter<'_, 'c> {
         simd.store(cursor, simd.binary(Opcode::Add, first, lanes));
         simd.jump_if(simd.compare(IntPredicate::UGT, left, lanes), head);
         self.flush_accumulators()?;
-        if self.plan.bypasses_cache {
+        if self.plan.is_bulk {
             self.simd.fence();
         }
         self.simd.finish();

@@ -16,6 +16,7 @@ use diverge_kernel::interp::code::{Code, Instr};
 use diverge_kernel::{Op, Program};
 use std::cell::RefCell;
 use std::num::NonZero;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,13 +31,13 @@ const CHUNK: u64 = 1 << 16;
 const PRIVATE_BYTES: usize = 1 << 24;
 
 /// The results of this many invocations would not stay in the cache until the next kernel.
-const UNCACHED_FROM: u32 = 1 << 22;
+const BULK_FROM: u32 = 1 << 22;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 
-/// A kernel's machine code, once it has been compiled.
+/// A kernel's machine code, once it has been compiled: for any launch, and for the bulk of a large one.
 #[derive(Default)]
-pub(crate) struct Loaded(RefCell<Option<(Options, Vectorized)>>);
+pub(crate) struct Loaded(RefCell<[Option<(Options, Vectorized)>; 2]>);
 
 impl Tracer {
     pub(in crate::backend) fn run_on_llvm(
@@ -48,17 +49,23 @@ impl Tracer {
     ) -> Result<()> {
         let settings = self.settings.get();
         let options = Options { level, contracts: settings.has(Switch::FastMath), is_fueled: settings.fuel.is_some() };
-        let mut compiled = kernel.on_host.0.borrow_mut();
-        let (_, code) = match &mut *compiled {
-            Some(known) if known.0 == options && known.1.is_wide_enough(lanes) => known,
-            slot => {
-                self.statistics.borrow_mut().compilations += 1;
-                slot.insert((options, Vectorized::new(kernel.compiled.program(), options, lanes)?))
-            }
-        };
-        kernel.tier.is_compiled.set(true);
-        kernel
-            .with_bound(buffers, |bound| code.launch(lanes, bound, settings.threads, settings.fuel.unwrap_or(u64::MAX)))
+        let bulk = if lanes >= BULK_FROM { lanes - lanes % vector_lanes(lanes)? } else { 0 };
+        for (range, is_bulk) in
+            [(0..bulk, true), (bulk..lanes, false)].into_iter().filter(|(range, _)| !range.is_empty())
+        {
+            let (mut compiled, count) = (kernel.on_host.0.borrow_mut(), range.end - range.start);
+            let (_, code) = match &mut compiled[usize::from(is_bulk)] {
+                Some(known) if known.0 == options && known.1.is_wide_enough(count) => known,
+                slot => {
+                    self.statistics.borrow_mut().compilations += 1;
+                    slot.insert((options, Vectorized::new(kernel.compiled.program(), options, count, is_bulk)?))
+                }
+            };
+            kernel.tier.is_compiled.set(true);
+            let fuel = settings.fuel.unwrap_or(u64::MAX);
+            kernel.with_bound(buffers, |bound| code.launch(range, bound, settings.threads, fuel))?;
+        }
+        Ok(())
     }
 }
 
@@ -78,11 +85,10 @@ fn vector_lanes(invocations: u32) -> Result<u32> {
 }
 
 impl Vectorized {
-    /// Compiles for launches of about this many invocations. The code is right for any number.
-    fn new(program: &Program, options: Options, invocations: u32) -> Result<Vectorized> {
+    /// Compiles for launches of about this many invocations. Unless it is for bulk, the code is right for any number.
+    fn new(program: &Program, options: Options, invocations: u32, is_bulk: bool) -> Result<Vectorized> {
         let code = Code::single_assignment(program, true)?;
-        let plan =
-            Plan { bypasses_cache: invocations >= UNCACHED_FROM, ..Plan::new(&code, vector_lanes(invocations)?, true) };
+        let plan = Plan { is_bulk, ..Plan::new(&code, vector_lanes(invocations)?, true) };
         if code.functions.len() > 1 || code.has_barriers || plan.homes.contains(&Home::Frame) {
             return Err(unsupported("calls, barriers and local arrays in a kernel on bound buffers"));
         }
@@ -97,10 +103,16 @@ impl Vectorized {
 
     fn is_wide_enough(&self, invocations: u32) -> bool {
         vector_lanes(invocations).is_ok_and(|lanes| lanes <= self.plan.lanes)
-            && (self.plan.bypasses_cache || invocations < UNCACHED_FROM)
     }
 
-    fn launch(&self, lanes: u32, buffers: &mut [Bound], threads: Option<NonZero<usize>>, fuel: u64) -> Result<()> {
+    fn launch(
+        &self,
+        range: Range<u32>,
+        buffers: &mut [Bound],
+        threads: Option<NonZero<usize>>,
+        fuel: u64,
+    ) -> Result<()> {
+        let (end, lanes) = (u64::from(range.end), range.end - range.start);
         let (total, vector) = (u64::from(lanes), u64::from(self.plan.lanes));
         let wanted = (total * self.cost / WORK_PER_THREAD).min(total.div_ceil(vector)).max(1);
         let threads = if wanted == 1 { 1 } else { threads.map_or(*CORES, NonZero::get).min(wanted as usize) };
@@ -124,16 +136,16 @@ impl Vectorized {
             let is_shared = threads > 1 && private.iter().all(|&(other, ..)| other != position);
             lent.lend(position, buffer.reborrow(), is_shared).ok_or_else(misfit)?;
         }
-        let (entry, next) = (self.native.entry(), AtomicU64::new(0));
+        let (entry, next) = (self.native.entry(), AtomicU64::new(range.start.into()));
         let chunk =
             if threads == 1 { CHUNK } else { (total / threads as u64 / 8).clamp(1, CHUNK).next_multiple_of(vector) };
         let work = |lent: &Lent| {
             let (mut fuel, mut status) = (fuel, Status::Finished);
             while let start = next.fetch_add(chunk, Ordering::Relaxed)
-                && start < total
+                && start < end
                 && status == Status::Finished
             {
-                status = lent.call(entry, &mut fuel, start as u32..total.min(start + chunk) as u32);
+                status = lent.call(entry, &mut fuel, start as u32..end.min(start + chunk) as u32);
             }
             status
         };

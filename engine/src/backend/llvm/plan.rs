@@ -27,8 +27,9 @@ pub(super) struct Plan {
     pub is_convergent: Vec<bool>,
     pub accumulated: FxHashMap<u32, (Op, Scalar)>,
     pub has_loops: bool,
-    /// Whether whole vectors are stored past the cache, which saves reading each line first.
-    pub bypasses_cache: bool,
+    /// Whether the code is for the bulk of a large launch. That has only whole vectors, so it needs no mask, and its
+    /// results go past the cache, which saves reading each line first.
+    pub is_bulk: bool,
 }
 
 /// The blocks that touch a register.
@@ -79,7 +80,7 @@ impl Plan {
             is_convergent: convergent(code, &loops),
             accumulated: accumulated(code),
             has_loops: !loops.is_empty(),
-            bypasses_cache: false,
+            is_bulk: false,
         }
     }
 }
