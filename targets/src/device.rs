@@ -1,7 +1,8 @@
-//! What runs a compiled program: the interpreter, a Vulkan driver, or a runtime inside diverge.
+//! What runs a compiled program: the interpreter, a Vulkan driver, CUDA, or a runtime inside diverge.
 
 use crate::catalog::config::Env;
-use crate::runner::Profile;
+use crate::gpu::Wanted;
+use crate::runner::{Profile, Queue};
 use crate::worker::protocol::{Answer, Service};
 use crate::{Format, Identity, Limits, Missing, Outcome, Runner, identity};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{LazyLock, OnceLock};
 
 pub(crate) const INTERPRETER: &str = "interp";
+pub(crate) const CUDA: &str = "cuda";
 
 /// Something that runs compiled programs.
 #[derive(Debug)]
@@ -30,6 +32,8 @@ pub struct Device {
     pub(crate) formats: &'static [Format],
     /// `None` for the interpreter.
     pub(crate) driver: Option<Driver>,
+    /// For each level, where the threads that share a GPU meet.
+    pub(crate) queues: Vec<Queue>,
 }
 
 /// A named set of environment variables for a driver.
@@ -58,13 +62,15 @@ pub struct DeviceInfo {
     pub features: DeviceFeatures,
     /// The file that holds the driver's code.
     pub(crate) library: Option<PathBuf>,
+    /// What its cubins are compiled for, such as `sm_90`.
+    pub(crate) architecture: Option<String>,
 }
 
 impl DeviceInfo {
     /// For a device that is part of diverge.
     pub(crate) fn own() -> Self {
         let version = concat!("diverge ", env!("CARGO_PKG_VERSION")).into();
-        Self { version, hardware: false, features: DeviceFeatures::ALL, library: None }
+        Self { version, hardware: false, features: DeviceFeatures::ALL, library: None, architecture: None }
     }
 }
 
@@ -185,25 +191,32 @@ pub enum Fault {
 }
 
 /// A device that is no Vulkan driver with an ICD file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Runtime {
     DxilInterp,
     Llvm,
+    Cuda,
+    /// Any driver that the Vulkan loader finds.
+    Vulkan,
 }
 
 impl Runtime {
     pub fn formats(self) -> &'static [Format] {
         match self {
             Self::DxilInterp => &[Format::Dxil, Format::DxilLlvm],
-            Self::Llvm => &[Format::Spirv],
+            Self::Llvm | Self::Vulkan => &[Format::Spirv],
+            Self::Cuda => &[Format::Ptx, Format::Cubin],
         }
     }
 
-    pub fn service(self) -> Result<Service, String> {
+    pub fn service(self, gpu: Wanted) -> Result<Service, String> {
         match self {
             Self::Llvm if !cfg!(feature = "llvm") => Err("this build of diverge lacks the feature `llvm`".into()),
-            _ => Ok(Service::Runtime(self)),
+            Self::Llvm => Ok(Service::Llvm),
+            Self::DxilInterp => Ok(Service::DxilInterp),
+            Self::Cuda => Ok(Service::Cuda(gpu)),
+            Self::Vulkan => Ok(Service::Vulkan(None, gpu)),
         }
     }
 }

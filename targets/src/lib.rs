@@ -24,6 +24,7 @@ mod catalog;
 mod device;
 mod error;
 mod format;
+mod gpu;
 mod identity;
 mod linked;
 mod llvm;

@@ -1,6 +1,6 @@
 //! A chain of stages and a device, each at one level.
 
-use crate::{Device, DeviceLevel, Format, Level, Stage, passes};
+use crate::{Device, DeviceLevel, Format, Level, Stage, array, passes};
 use std::fmt;
 use std::sync::Arc;
 
@@ -49,6 +49,13 @@ impl Pipeline {
         }
     }
 
+    /// The device, or the stage and level, that runs on a GPU, as `--target` names it.
+    pub fn hardware(&self) -> Option<String> {
+        let device = self.device.as_ref().filter(|step| step.device.info().is_ok_and(|info| info.hardware));
+        let step = || self.steps.iter().find(|step| array::needs_gpu(&step.level.flags));
+        device.map(|step| step.device.name.clone()).or_else(|| step().map(Step::to_string))
+    }
+
     /// The features that any of its parts lacks, possibly with repeats.
     pub fn lacks(&self) -> impl Iterator<Item = &str> {
         let of_stages = self.steps.iter().flat_map(|step| &step.stage.lacks);
@@ -62,6 +69,9 @@ impl Step {
     pub fn flags(&self, seed: u64) -> Vec<String> {
         let expand = |word: &String| match word.as_str() {
             "{passes}" => passes::draw(&self.stage.pass_pool, seed),
+            _ if let Some(gpu) = self.stage.architecture.get().filter(|_| word.starts_with("-arch=")) => {
+                vec![format!("-arch={gpu}")]
+            }
             _ => vec![word.clone()],
         };
         self.level.flags.iter().flat_map(expand).collect()

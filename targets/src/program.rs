@@ -90,6 +90,11 @@ impl Program {
         Self { stand_in: Some((file_name, service)), ..self }
     }
 
+    /// Always runs a library, and keeps the command only for reports.
+    pub fn only_library(self, path: Result<PathBuf, Missing>, service: fn(PathBuf) -> Service) -> Self {
+        Self { path, ..self.or_library("", service) }
+    }
+
     pub fn parking(self) -> Self {
         Self { parks: true, ..self }
     }
@@ -148,7 +153,7 @@ impl Program {
             // A version is printed by the interpreter of a script too, but it is not the compiler's.
             let answer = (tools::states_its_version(self.name()) && files(&self.command[1..]).next().is_none())
                 .then(|| self.ask("--version"))??;
-            let line = answer.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()))?;
+            let line = answer.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()) && !is_preamble(line))?;
             Some(line.trim().to_owned())
         };
         self.version.get_or_init(ask).as_deref()
@@ -175,6 +180,11 @@ impl Program {
         let answer = Runner::default().call(&self.profile, Limits::default(), &request).into_result::<()>().ok()?;
         Some(String::from_utf8_lossy(&answer.into_bytes()).into_owned())
     }
+}
+
+/// NVIDIA's programs give two dates before their version.
+fn is_preamble(line: &str) -> bool {
+    line.starts_with("Copyright") || line.starts_with("Built on")
 }
 
 /// The files among a command's words, such as a script or a plugin. They are part of the compiler.

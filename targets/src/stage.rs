@@ -8,6 +8,7 @@ use crate::program::Program;
 use crate::runner::Profile;
 use crate::worker::protocol::Service;
 use crate::{DeviceInfo, Format, Identity, Limits, Missing, Outcome, identity, os, passes};
+use std::sync::atomic::AtomicBool;
 use std::sync::{LazyLock, OnceLock};
 
 /// A compiler that is a Rust function. Its error is a refusal.
@@ -48,6 +49,10 @@ pub struct Stage {
     pub(crate) unsupported: Vec<String>,
     pub(crate) compiler: Compiler,
     pub(crate) function: OnceLock<CompileFunction>,
+    /// That of the GPU which is to run its cubins, once one has been selected.
+    pub(crate) architecture: OnceLock<String>,
+    /// Set once a level that runs on a GPU has hung.
+    pub(crate) retired: AtomicBool,
 }
 
 /// A named set of flags. [`Step::flags`](crate::Step::flags) gives the words.

@@ -8,6 +8,7 @@ use crate::{Error, Result, machine};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::io::Write;
+use std::process::Command;
 use std::slice;
 use std::sync::{Mutex, PoisonError};
 
@@ -167,23 +168,41 @@ unsafe extern "C" fn cuModuleLoadDataEx(
     values: *const *mut u8,
 ) -> u32 {
     let text = unsafe { CStr::from_ptr(image) }.to_string_lossy();
-    queued(|driver| {
-        require(!text.starts_with("\x7fELF"), Error::NoBinaryForGpu)?;
-        if let Some(folder) = std::env::var_os("MOCK_CUDA_MODULES") {
-            let name = format!("{}-{}.ptx", std::process::id(), driver.modules.len());
-            _ = std::fs::write(std::path::Path::new(&folder).join(name), &*text);
+    let refuse = |complaint: &str| {
+        let options = unsafe { slice::from_raw_parts(options, count as usize) };
+        if let Some(position) = options.iter().position(|&option| option == ERROR_LOG_OPTION) {
+            // The next option is its size.
+            let mut log = unsafe { slice::from_raw_parts_mut(*values.add(position), *values.add(position + 1) as usize) };
+            _ = log.write(complaint.as_bytes());
         }
-        let module = parse::module(&text, &mut driver.heap).inspect_err(|_| {
-            let options = unsafe { slice::from_raw_parts(options, count as usize) };
-            if let Some(position) = options.iter().position(|&option| option == ERROR_LOG_OPTION) {
-                let log = c"ptxas application ptx input; fatal : Parsing error".to_bytes_with_nul();
-                unsafe { (*values.add(position)).copy_from(log.as_ptr(), log.len()) };
-            }
-        })?;
+    };
+    if text.starts_with("\x7fELF") {
+        return Error::NoBinaryForGpu as u32;
+    }
+    if let Some(complaint) = complaint_of_ptxas(&text) {
+        refuse(&complaint);
+        return Error::InvalidPtx as u32;
+    }
+    queued(|driver| {
+        let module = parse::module(&text, &mut driver.heap).inspect_err(|_| refuse("fatal : Parsing error"))?;
         driver.modules.push(Some(module));
         *handle = driver.modules.len();
         Ok(())
     })
+}
+
+/// The interpreter takes much that is not PTX.
+fn complaint_of_ptxas(text: &str) -> Option<String> {
+    std::env::var_os("DIVERGE_REQUIRE_TOOLS")?;
+    let run = || {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Command::new("ptxas").args(["-arch=sm_86", "-O0", "-o", "/dev/null"]).arg(file.path()).output()
+    };
+    match run() {
+        Ok(output) => (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned()),
+        Err(error) => Some(format!("cannot run ptxas: {error}")),
+    }
 }
 
 fn module(modules: &mut [Option<Module>], handle: usize) -> Result<&mut Option<Module>> {

@@ -7,7 +7,7 @@
 //! Three variables steer it:
 //!
 //! - `MOCK_CUDA_LOG` names a file that gets a line for each context (`context`), launch (`launch`) and wait (`wait`).
-//! - `MOCK_CUDA_MODULES` names a folder that gets a copy of each module, for `ptxas` to check.
+//! - With `DIVERGE_REQUIRE_TOOLS` set, as `scripts/test` does, it refuses a module that `ptxas` refuses.
 //! - With `MOCK_CUDA_GPUS` set to a number, it has that many GPUs in place of one.
 
 mod api;

@@ -3,7 +3,7 @@
 use super::batch::check_exclusive;
 use super::command::{Options, UserCommand};
 use super::{note, stored};
-use crate::commands::check::{INTERRUPTED, stages_in};
+use crate::commands::check::INTERRUPTED;
 use crate::commands::options::{Targets, cancel_on_signals, print, print_json, table};
 use crate::filing::resembles;
 use crate::oracle::{Lab, Route, Status, Verdict};
@@ -130,14 +130,10 @@ impl Build<'_> {
             bail!("it was found with a command, which runs only when given after `--`: {claimed}")
         } else {
             let route = Suspect::stored_route(finding, self.lab.catalog)?;
-            if let Some(step) =
-                route.pipeline.device.as_ref().filter(|step| step.device.info().is_ok_and(|info| info.hardware))
-            {
-                ensure!(
-                    stages_in(self.hardware).contains(&step.device.name),
-                    "`{}` is hardware, and runs only when `--target` names it",
-                    step.device.name
-                );
+            if let Some(hardware) = route.pipeline.hardware() {
+                let mut parts = self.hardware.iter().flat_map(|target| target.split('+')).map(str::trim);
+                let is_named = parts.any(|part| part == hardware || part.split(':').next() == Some(&hardware));
+                ensure!(is_named, "`{hardware}` is hardware, and runs only when `--target` names it");
             }
             return Ok(vec![Suspect::restore_case(stored, case, route)?]);
         };

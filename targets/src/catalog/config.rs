@@ -65,6 +65,7 @@ table!(StageConfig {
 table!(DeviceConfig {
     icd: Candidates,
     linked: Runtime,
+    gpu: Gpu,
     levels: IndexMap<String, Env>,
     timeout: Timeout,
     memory: Memory,
@@ -82,6 +83,7 @@ pub(crate) enum Library {
     SpirvOpt,
     Glslang,
     Dxc,
+    Nvrtc,
     Clang,
     Drjit,
 }
@@ -99,6 +101,7 @@ const LIBRARIES: &[(&str, Library)] = &[
     ("glslang", Library::Glslang),
     ("dxc", Library::Dxc),
     ("clang", Library::Clang),
+    ("nvrtc", Library::Nvrtc),
     ("engine", Library::Linked(Linked::Engine)),
     ("drjit", Library::Drjit),
 ];
@@ -119,6 +122,13 @@ impl TryFrom<String> for Library {
 pub(crate) enum Candidates {
     One(String),
     FirstThatExists(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a GPU's index, or a part of its name")]
+pub(crate) enum Gpu {
+    Index(usize),
+    Name(String),
 }
 
 impl Candidates {

@@ -1,9 +1,10 @@
 //! Checks merged configuration tables and turns them into stages and devices.
 
-use super::config::{Candidates, DeviceConfig, Env, Library, Memory, StageConfig, Timeout};
+use super::config::{Candidates, DeviceConfig, Env, Gpu, Library, Memory, StageConfig, Timeout};
 use super::tools::Tools;
 use crate::array::{self, Drjit};
-use crate::device::{Driver, INTERPRETER};
+use crate::device::{Driver, INTERPRETER, Runtime};
+use crate::gpu::{Pick, Wanted};
 use crate::linked::Linked;
 use crate::program::Program;
 use crate::stage::Compiler;
@@ -75,7 +76,11 @@ pub(super) fn stage(name: String, mut config: StageConfig, tools: &Tools) -> Res
     if passes.is_empty() && levels.values().flatten().any(|word| word == "{passes}") {
         return table.error("passes", "missing, but a level uses {passes}");
     }
-    let named_levels = config.named_levels.take().unwrap_or_default();
+    let mut named_levels = config.named_levels.take().unwrap_or_default();
+    if levels.values().take(1).any(|flags| array::needs_gpu(flags)) {
+        return table.error("levels", "the first level is the one that runs unnamed, and cannot need a GPU");
+    }
+    named_levels.extend(levels.iter().filter(|(_, flags)| array::needs_gpu(flags)).map(|(name, _)| name.clone()));
     if let Some(unknown) = named_levels.iter().find(|&name| !levels.contains_key(name)) {
         return table.error("named-levels", &format!("there is no level `{unknown}`"));
     } else if levels.keys().take(1).any(|first| named_levels.contains(first)) {
@@ -102,6 +107,8 @@ pub(super) fn stage(name: String, mut config: StageConfig, tools: &Tools) -> Res
         unsupported: config.unsupported.unwrap_or_default().iter().map(|text| text.to_lowercase()).collect(),
         compiler,
         function: Default::default(),
+        architecture: Default::default(),
+        retired: Default::default(),
     })
 }
 
@@ -162,6 +169,7 @@ fn compiler(
             Compiler::Program(program.or_library("libglslang.so", Service::Glslang))
         }
         (Some(Library::Dxc), Some(program)) => Compiler::Program(program.or_library("libdxcompiler.so", Service::Dxc)),
+        (Some(Library::Nvrtc), Some(nvcc)) => Compiler::Program(nvcc.only_library(tools.find_nvrtc(), Service::Nvrtc)),
         (Some(Library::Clang), Some(_)) if config.input != Some(Format::Hlsl) => {
             return table.error("linked", "only a clang that reads \"hlsl\" is parked");
         }
@@ -205,7 +213,7 @@ fn driver_stage(
         let Some(variables) = Driver::variables(words) else { return table.error(&key, "each word is NAME=VALUE") };
         table.env(&key, variables)?;
     }
-    Ok(Compiler::Driver { driver: vulkan(icd, table.fix("icd", config.install.clone())), env })
+    Ok(Compiler::Driver { driver: vulkan(icd, Wanted::default(), table.fix("icd", config.install.clone())), env })
 }
 
 fn check_command(table: &Table, command: &[String], has_output: bool, has_flags: bool) -> Result<(), String> {
@@ -232,19 +240,29 @@ pub(super) fn device(name: String, config: DeviceConfig) -> Result<Device, Strin
         let env = table.env(&format!("levels.{name}"), shared_env.clone().into_iter().chain(env))?;
         levels.push(DeviceLevel { name, env });
     }
-    let fix = table.fix("icd", config.install);
+    let (fix, limits) = (table.fix("icd", config.install), limits(config.timeout, config.memory));
+    if config.gpu.is_some() && config.icd.is_none() && !matches!(config.linked, Some(Runtime::Cuda | Runtime::Vulkan)) {
+        return table.error("gpu", "only a device of Vulkan or CUDA has one");
+    }
+    let pick = config.gpu.map(|gpu| match gpu {
+        Gpu::Index(index) => Pick::Index(index),
+        Gpu::Name(name) => Pick::Name(name),
+    });
+    // The worker must give up on the GPU before the runner gives up on the worker.
+    let gpu = Wanted { pick, patience: limits.time / 2 };
     let (formats, driver): (&[_], _) = match (name == INTERPRETER, config.icd, config.linked) {
         (true, None, None) if levels.len() == 1 => (&[Format::Spirv], None),
         (true, None, None) => return table.error("levels", "the interpreter has no levels"),
         (true, ..) => return table.error("icd", "the interpreter is no Vulkan driver; choose another name"),
-        (false, Some(icd), _) => (&[Format::Spirv], Some(vulkan(icd, fix))),
-        (false, None, Some(runtime)) => (runtime.formats(), Some(Driver::new(runtime.service(), fix))),
+        (false, Some(icd), _) => (&[Format::Spirv], Some(vulkan(icd, gpu, fix))),
+        (false, None, Some(runtime)) => (runtime.formats(), Some(Driver::new(runtime.service(gpu), fix))),
         (false, None, None) => return table.error("icd", "missing; give the path of the driver's ICD file"),
     };
     Ok(Device {
         name,
+        queues: levels.iter().map(|_| Default::default()).collect(),
         levels,
-        limits: limits(config.timeout, config.memory),
+        limits,
         lacks: config.lacks.unwrap_or_default(),
         named_only: config.named_only.unwrap_or(false),
         configured: config.configured,
@@ -253,8 +271,8 @@ pub(super) fn device(name: String, config: DeviceConfig) -> Result<Device, Strin
     })
 }
 
-fn vulkan(mut icd: Candidates, how_to_get: String) -> Driver {
+fn vulkan(mut icd: Candidates, gpu: Wanted, how_to_get: String) -> Driver {
     let paths = icd.paths();
-    let found = paths.iter().map(PathBuf::from).find(|path| path.is_file()).map(Service::Vulkan);
+    let found = paths.iter().map(PathBuf::from).find(|path| path.is_file()).map(|icd| Service::Vulkan(Some(icd), gpu));
     Driver::new(found.ok_or_else(|| format!("there is no ICD file at {}", paths.join(" or "))), how_to_get)
 }

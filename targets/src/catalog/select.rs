@@ -1,8 +1,8 @@
 //! The meaning of `--target`.
 
 use super::compose::Way;
-use crate::device::INTERPRETER;
-use crate::{Catalog, Device, DeviceStep, Error, Format, Missing, Pipeline, Stage, Step};
+use crate::device::{CUDA, INTERPRETER};
+use crate::{Catalog, Device, DeviceStep, Error, Format, Missing, Pipeline, Stage, Step, array};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -84,15 +84,23 @@ impl Catalog {
                     pick_levels(name, &stage.levels, |level| &level.name, level).map_err(mistake)?.to_vec();
                 levels.retain(|picked| level.is_some() || !picked.named_only);
                 stage.usable().map_err(unusable)?;
+                if let Some(cuda) = self.device(CUDA).filter(|_| levels.iter().any(|level| array::needs_gpu(&level.flags))) {
+                    cuda.info().map_err(|missing| Error::Unusable { name: part.into(), missing: missing.clone() })?;
+                }
                 pipelines = extend_each(&bridge(&[stage.input])?, &levels, |pipeline, level| {
                     pipeline.steps.push(Step { stage: stage.clone(), level });
                 });
             } else if let Some(device) = self.device(name) {
                 let levels = pick_levels(name, &device.levels, |level| &level.name, level).map_err(mistake)?;
-                device.info().map_err(unusable)?;
+                let info = device.info().map_err(unusable)?;
                 pipelines = extend_each(&bridge(device.formats)?, levels, |pipeline, level| {
                     pipeline.device = Some(DeviceStep { device: device.clone(), level });
                 });
+                // A cubin runs on one architecture only.
+                let last_stages = pipelines.iter().filter_map(|pipeline| Some(&pipeline.steps.last()?.stage));
+                for stage in last_stages.filter(|stage| stage.output == Some(Format::Cubin)) {
+                    info.architecture.iter().for_each(|architecture| _ = stage.architecture.set(architecture.clone()));
+                }
             } else {
                 let stages = self.stages.iter().map(|stage| stage.name.as_str());
                 let known: Vec<_> = stages.chain(self.devices.iter().map(|device| device.name.as_str())).collect();

@@ -34,6 +34,11 @@ const TOOLS: &[Tool] = &[
         programs: &["glslang", "glslangValidator"],
         install: "run scripts/setup, or install glslang from conda-forge",
     },
+    Tool {
+        name: "cuda",
+        programs: &["ptxas", "nvcc"],
+        install: "run scripts/setup, or point tools.cuda at a CUDA toolkit",
+    },
     Tool { name: "python", programs: &["python3", "python"], install: "install Python 3" },
 ];
 
@@ -84,6 +89,18 @@ impl Tools {
     /// The key by which the user has said where this program is.
     pub fn mover(&self, program: &str) -> Option<&'static str> {
         tool_of(program).map(|tool| tool.name).filter(|&tool| self.0.contains_key(tool))
+    }
+
+    /// NVRTC has no program, so it is the one that is installed with `ptxas`.
+    pub fn find_nvrtc(&self) -> Result<PathBuf, Missing> {
+        let (ptxas, how_to_get) = (self.find("ptxas", "")?, "install cuda-nvrtc from conda-forge there, or correct tools.cuda");
+        let real = ptxas.canonicalize().unwrap_or(ptxas);
+        let prefix = real.ancestors().nth(2).unwrap_or(&real);
+        let folders = ["lib64", "lib", "lib/x86_64-linux-gnu"].map(|folder| prefix.join(folder));
+        let files = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let libraries = files.filter(|file| file.file_name().to_string_lossy().starts_with("libnvrtc.so"));
+        let what = || format!("there is no libnvrtc.so in {}", prefix.join("lib").display());
+        libraries.map(|file| file.path()).min().ok_or_else(|| Missing { what: what(), how_to_get: how_to_get.into() })
     }
 
     /// Finds the first word of a command. `fix` says what to do when it is a program of the user's own.

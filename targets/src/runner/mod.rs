@@ -4,17 +4,18 @@ mod log;
 mod pool;
 mod process;
 mod profile;
+mod queue;
 mod watch;
 
 pub(crate) use pool::Pool;
 pub(crate) use profile::Profile;
+pub(crate) use queue::Queue;
 
 use crate::program::Program;
 use crate::stage::{Compiler, driver_env};
 use crate::worker::protocol::{self, Answer, Request, Spawn};
-use crate::{Device, DeviceLevel, Dispatch, Fault, Format, Outcome, Stage, Validator};
+use crate::{Device, DeviceLevel, Dispatch, Fault, Format, Outcome, Stage, Validator, array};
 use process::Worker;
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -49,6 +50,12 @@ pub struct Runner {
     cancel: Arc<AtomicBool>,
     deadline: Option<Instant>,
     time_scale: f64,
+    /// Whether its dispatches on a GPU may join those of other runners.
+    shares: bool,
+}
+
+fn retired<T>(name: &str) -> Outcome<T> {
+    Outcome::interrupted(format!("`{name}` has hung on hardware, and is not used again"))
 }
 
 impl Default for Runner {
@@ -60,7 +67,7 @@ impl Default for Runner {
 impl Runner {
     /// A runner whose calls end as [`Outcome::Interrupted`], running ones included, while `cancel` is set.
     pub fn new(cancel: Arc<AtomicBool>) -> Self {
-        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0 }
+        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0, shares: true }
     }
 
     /// Makes calls end as [`Outcome::Interrupted`] from this moment on, running ones included.
@@ -78,15 +85,20 @@ impl Runner {
         self.cancel.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Ends every worker, so that the next call of any kind runs in a fresh process.
+    /// Ends every worker, so that the next call of any kind runs in a fresh process. From now on it shares no GPU's
+    /// worker, so what it sees is the doing of its own programs.
     pub fn restart(&mut self) {
         self.workers.clear();
+        self.shares = false;
     }
 
     /// Runs a stage with the words of [`Step::flags`](crate::Step::flags), or with some of [`Stage::passes`].
     /// A stage with no output format gives no bytes.
     pub fn compile(&mut self, stage: &Stage, flags: &[String], input: &[u8]) -> Outcome<Vec<u8>> {
-        let limits = self.scaled(stage.limits);
+        let (limits, on_gpu) = (self.scaled(stage.limits), array::needs_gpu(flags));
+        if on_gpu && stage.retired.load(Ordering::Relaxed) {
+            return retired(&stage.name);
+        }
         let outcome = match &stage.compiler {
             Compiler::Linked { profile, .. } => {
                 self.call(profile, limits, &Request::Compile { flags: flags.into(), input })
@@ -98,6 +110,9 @@ impl Runner {
             Compiler::Drjit(drjit) => drjit.run(self, limits, flags, input),
             Compiler::Program(program) => self.run(program, limits, flags, input, (stage.input, stage.output)),
         };
+        if on_gpu && matches!(outcome, Outcome::Hung { .. }) {
+            stage.retired.store(true, Ordering::Relaxed);
+        }
         stage.excuse(outcome.map(Answer::into_bytes))
     }
 
@@ -122,17 +137,10 @@ impl Runner {
         if !device.takes(dispatch.format) {
             return Outcome::Unsupported { reason: format!("`{}` does not run {}", device.name, dispatch.format) };
         }
-        if driver.retired.load(Ordering::Relaxed) {
-            return Outcome::interrupted(format!("`{}` is hardware that has hung, and is not used again", device.name));
-        }
         let outcome = match driver.profile(level.env.clone()) {
-            Ok(profile) => self.call(&profile, self.scaled(device.limits), &Request::Dispatch(Cow::Borrowed(dispatch))),
+            Ok(profile) => self.submit(device, level, &profile, dispatch),
             Err(missing) => Outcome::interrupted(missing.to_string()),
         };
-        let failed = matches!(outcome, Outcome::Hung { .. }) || outcome.text().contains("ERROR_DEVICE_LOST");
-        if failed && device.info().is_ok_and(|info| info.hardware) {
-            driver.retired.store(true, Ordering::Relaxed);
-        }
         outcome.map(Answer::into_buffers)
     }
 

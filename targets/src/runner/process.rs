@@ -19,6 +19,9 @@ use tempfile::TempDir;
 /// For a compiler to print its stack once it is known to hang, and for a worker to clean up.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// Ends the log of a hang that kept the processor busy.
+pub(super) const COMPUTING: &str = "of CPU time";
+
 pub(super) struct Worker {
     pub profile: Profile,
     child: Child,
@@ -90,9 +93,7 @@ impl Worker {
             match self.next_event(&mut unsent, &mut next_tick) {
                 Event::Reply(outcome) => {
                     self.answered += 1;
-                    // A driver that has lost its device is of no more use. A panic or a program's crash harms nothing.
-                    let broken = matches!(outcome, Outcome::Crashed { .. } | Outcome::Interrupted { .. });
-                    self.spent = broken && matches!(self.profile.service, Service::Vulkan(_) | Service::Runtime(_));
+                    self.spent = self.profile.service.is_broken_by(&outcome);
                     break outcome;
                 }
                 Event::Failing => watch = Watch::new(Limits::OVERHEAD),
@@ -187,7 +188,7 @@ impl Worker {
                     log: format!("ERROR: out of memory: resident size passed the limit of {limit} MiB\n"),
                 };
             }
-            Excess::Cpu => format!("TIMEOUT: more than {time} of CPU time\n"),
+            Excess::Cpu => format!("TIMEOUT: more than {time} {COMPUTING}\n"),
             Excess::Sleep => format!("TIMEOUT: more than {time} asleep\n"),
         };
         self.family.ask_for_stack();

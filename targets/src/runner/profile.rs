@@ -23,9 +23,10 @@ const OPTION_LISTS: [(&str, &str); 4] = [
     os::POISONED_HEAP,
 ];
 
-const DRIVER_ENV: [(&str, &str); 4] = [
+const DRIVER_ENV: [(&str, &str); 5] = [
     // A cached shader would skip the compiler under test.
     ("MESA_SHADER_CACHE_DISABLE", "true"),
+    ("__GL_SHADER_DISK_CACHE", "0"),
     // Every core has a runner of its own.
     ("LP_NUM_THREADS", "1"),
     // Overlays and Mesa's device chooser would load into the worker, and their crashes look like the driver's.
@@ -37,9 +38,13 @@ impl Profile {
     pub(super) fn set_environment(&self, command: &mut Command, folder: &Path) {
         command.env("TMPDIR", folder.join(SCRATCH_FOLDER)).env("XDG_CACHE_HOME", folder.join(CACHE_FOLDER));
         command.env("RUST_BACKTRACE", "1");
-        if let Service::Vulkan(icd) = &self.service {
-            command.envs(DRIVER_ENV).env("VK_DRIVER_FILES", icd).env("VK_ICD_FILENAMES", icd);
-            command.env_remove("VK_ADD_DRIVER_FILES").env_remove("VK_INSTANCE_LAYERS");
+        // Any stage for array programs may use CUDA, whose cache is under the home folder.
+        command.env("CUDA_CACHE_DISABLE", "1");
+        if let Service::Vulkan(icd, _) = &self.service {
+            command.envs(DRIVER_ENV).env_remove("VK_INSTANCE_LAYERS");
+            if let Some(icd) = icd {
+                command.env("VK_DRIVER_FILES", icd).env("VK_ICD_FILENAMES", icd).env_remove("VK_ADD_DRIVER_FILES");
+            }
         }
         command.envs(&self.env);
         // A poisoned heap costs spirt a tenth of its time. It finds nothing in safe Rust, and the validator is not

@@ -3,11 +3,14 @@
 #[macro_use]
 mod c_library;
 mod command;
+mod cuda;
 mod dxc;
 mod dxil;
 mod glslang;
 #[cfg(feature = "llvm")]
 mod llvm;
+mod nvrtc;
+mod parallel;
 pub(crate) mod parked;
 pub(crate) mod protocol;
 mod spirv_tools;
@@ -15,10 +18,10 @@ pub(crate) mod stacks;
 mod vulkan;
 
 use crate::array::Python;
-use crate::device::Runtime;
 use crate::linked::Linked;
 use crate::{DeviceInfo, Dispatch, Outcome, os};
 use protocol::{Answer, FOLDER_PREFIX, LENGTH_BYTES, Request, Service, WORKER_ARGUMENT};
+use serde_bytes::ByteBuf;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -96,23 +99,14 @@ trait Executor {
     /// Answers with [`Answer::Buffers`] or [`Answer::Fault`].
     fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer>;
 
+    /// Runs several in one submission. `None` stands for one that it left out.
+    fn execute_batch(&mut self, _batch: &[Dispatch]) -> Outcome<Vec<Option<Vec<ByteBuf>>>> {
+        Outcome::interrupted("the device runs one program at a time")
+    }
+
     /// Only compiles a module, for a device that stands as a stage.
     fn compile(&mut self, _module: &[u8]) -> Outcome<()> {
         Outcome::interrupted("the device cannot compile without running")
-    }
-}
-
-impl Executor for vulkan::Driver {
-    fn info(&self) -> DeviceInfo {
-        self.info().clone()
-    }
-
-    fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer> {
-        self.dispatch(dispatch).map(Answer::Buffers)
-    }
-
-    fn compile(&mut self, module: &[u8]) -> Outcome<()> {
-        self.compile(module)
     }
 }
 
@@ -138,12 +132,14 @@ impl Server {
             Service::Validator(library) => Self::Loaded(Box::new(spirv_tools::Validator::load(library)?)),
             Service::Glslang(library) => Self::Loaded(Box::new(glslang::Glslang::start(library)?)),
             Service::Dxc(library) => Self::Loaded(Box::new(dxc::Dxc::start(library)?)),
-            Service::Vulkan(icd) => Self::Device(Box::new(vulkan::Driver::load(icd)?)),
-            Service::Runtime(Runtime::DxilInterp) => Self::Device(Box::new(dxil::Interpreter)),
+            Service::Nvrtc(library) => Self::Loaded(Box::new(nvrtc::load(library)?)),
+            Service::Vulkan(icd, gpu) => Self::Device(Box::new(vulkan::Driver::load(icd.as_deref(), gpu)?)),
+            Service::Cuda(gpu) => Self::Device(Box::new(cuda::Cuda::load(gpu)?)),
+            Service::DxilInterp => Self::Device(Box::new(dxil::Interpreter)),
             #[cfg(feature = "llvm")]
-            Service::Runtime(Runtime::Llvm) => Self::Device(Box::new(llvm::Llvm::start()?)),
+            Service::Llvm => Self::Device(Box::new(llvm::Llvm::start()?)),
             #[cfg(not(feature = "llvm"))]
-            Service::Runtime(Runtime::Llvm) => return Err("the worker lacks the feature `llvm`".into()),
+            Service::Llvm => return Err("the worker lacks the feature `llvm`".into()),
             Service::Drjit { python, fallback } => Self::Drjit(Python::start(python, fallback.as_deref())?),
         })
     }
@@ -169,6 +165,7 @@ impl Server {
             (Self::Commands(spawner), Request::Spawn(spawn)) => spawner.compile(&spawn).map(Answer::Bytes),
             (Self::Commands(spawner), Request::Ask { program, flag }) => spawner.ask(program, flag).map(Answer::Bytes),
             (Self::Device(device), Request::Dispatch(dispatch)) => device.execute(&dispatch),
+            (Self::Device(device), Request::Batch(batch)) => device.execute_batch(&batch).map(Answer::Batch),
             (Self::Device(device), Request::Compile { input, .. }) => device.compile(input).map(|()| Answer::NOTHING),
             _ => Outcome::interrupted("the worker got a request that is not for it"),
         }

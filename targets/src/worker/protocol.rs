@@ -4,9 +4,9 @@
 //! [`Request`]s, and the worker replies to each with an `Outcome<Answer>`. Ahead of a reply the worker may send an
 //! empty message, which says that the compiler has failed and the rest of the time goes to describing that.
 
-use crate::device::Runtime;
+use crate::gpu::Wanted;
 use crate::linked::Linked;
-use crate::{Buffer, DeviceInfo, Dispatch, Fault, Format};
+use crate::{Buffer, DeviceInfo, Dispatch, Fault, Format, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::borrow::Cow;
@@ -35,9 +35,12 @@ pub(crate) enum Service {
     /// `glslang`, from this library.
     Glslang(PathBuf),
     Dxc(PathBuf),
-    /// The driver with this ICD file.
-    Vulkan(PathBuf),
-    Runtime(Runtime),
+    Nvrtc(PathBuf),
+    /// The driver with this ICD file, or else any that the loader finds.
+    Vulkan(Option<PathBuf>, Wanted),
+    Cuda(Wanted),
+    DxilInterp,
+    Llvm,
     /// Dr.Jit in this Python, which looks for it last in the `fallback` folder.
     Drjit {
         python: PathBuf,
@@ -51,9 +54,21 @@ impl Service {
         matches!(self, Self::Commands | Self::Parking(_) | Self::Drjit { .. })
     }
 
+    /// Whether a worker is of no more use after this reply. A panic or a program's crash harms nothing, but a driver
+    /// may have lost its device, and CUDA's errors are sticky.
+    pub fn is_broken_by(&self, reply: &Outcome<Answer>) -> bool {
+        let has_failed = matches!(reply, Outcome::Crashed { .. } | Outcome::Interrupted { .. } | Outcome::Hung { .. });
+        match self {
+            Self::Cuda(_) => has_failed || matches!(reply, Outcome::Done(Answer::Fault(_))),
+            Self::Vulkan(..) | Self::DxilInterp | Self::Llvm | Self::Nvrtc(_) => has_failed,
+            Self::Linked(Linked::Engine) => reply.text().contains("CUDA_ERROR_"),
+            _ => false,
+        }
+    }
+
     /// Whether the compiler is inside the worker and written in safe Rust.
     pub fn is_rust(&self) -> bool {
-        matches!(self, Self::Linked(linked) if !linked.is_native()) || *self == Self::Runtime(Runtime::DxilInterp)
+        matches!(self, Self::Linked(linked) if !linked.is_native()) || *self == Self::DxilInterp
     }
 }
 
@@ -73,6 +88,8 @@ pub(crate) enum Request<'a> {
         flag: &'a str,
     },
     Dispatch(Cow<'a, Dispatch>),
+    /// Runs several in one submission.
+    Batch(Cow<'a, [Dispatch]>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +107,8 @@ pub(crate) struct Spawn<'a> {
 pub(crate) enum Answer {
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Buffers(Vec<ByteBuf>),
+    /// For each of a batch, its buffers, or `None` if it is to be run alone to learn why not.
+    Batch(Vec<Option<Vec<ByteBuf>>>),
     Fault(Fault),
     Device(DeviceInfo),
     /// A library has no equivalent for one of the flags, so the program must run.

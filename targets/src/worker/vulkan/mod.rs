@@ -2,15 +2,22 @@
 #![allow(unsafe_code, reason = "the Vulkan API")]
 
 mod features;
+mod pipeline;
 mod session;
+mod support;
 
-use crate::format::{spirv_minor_version, spirv_words};
+use super::protocol::Answer;
+use super::{Executor, parallel};
+use crate::gpu::Wanted;
+use crate::format::spirv_words;
 use crate::{Buffer, DeviceInfo, Dispatch, Format, Outcome, os};
 use ash::vk;
 use diverge_kernel::BufferLayout;
 use diverge_kernel::spirv::{self, Extent};
+use pipeline::Pipeline;
 use serde_bytes::ByteBuf;
 use session::Session;
+use support::Support;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Driver {
@@ -22,17 +29,21 @@ pub(super) struct Driver {
     api_version: u32,
     limits: vk::PhysicalDeviceLimits,
     info: DeviceInfo,
+    wanted: Wanted,
     /// Opened by the first dispatch, so that asking what a device is does not start it.
     session: Option<Session>,
 }
 
 impl Driver {
-    /// Loads the driver that the environment names, which is the one of `icd`.
-    pub fn load(icd: &Path) -> Result<Self, String> {
+    /// Loads the drivers that the environment names, which is only the one of `icd` if there is one.
+    pub fn load(icd: Option<&Path>, wanted: &Wanted) -> Result<Self, String> {
         // SAFETY: running the loader's and the driver's code is the worker's job.
         let loader = unsafe { ash::Entry::load_from(os::VULKAN_LOADER) }
             .map_err(|error| format!("cannot load the Vulkan loader: {error}"))?;
-        let failed = |error: vk::Result| format!("the driver of {} does not start: VK_{error:?}", icd.display());
+        let failed = |error: vk::Result| match icd {
+            Some(icd) => format!("the driver of {} does not start: VK_{error:?}", icd.display()),
+            None => format!("the Vulkan loader finds no driver that starts: VK_{error:?}"),
+        };
         let application = vk::ApplicationInfo::default().application_name(c"diverge").api_version(vk::API_VERSION_1_3);
         let create = vk::InstanceCreateInfo::default().application_info(&application);
         // SAFETY: the structures outlive the calls, and each handle comes from the instance that it is used with.
@@ -41,107 +52,93 @@ impl Driver {
             let describe = |physical| {
                 let families = instance.get_physical_device_queue_family_properties(physical);
                 let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
-                Some((physical, family as u32, instance.get_physical_device_properties(physical)))
+                let properties = instance.get_physical_device_properties(physical);
+                (properties.api_version >= vk::API_VERSION_1_1).then_some((physical, family as u32, properties))
             };
             let devices = instance.enumerate_physical_devices().map_err(failed)?;
             let devices: Vec<_> = devices.into_iter().filter_map(describe).collect();
             (instance, devices)
         };
-        let (physical, queue_family, properties) = devices
-            .into_iter()
-            .find(|(.., properties)| properties.api_version >= vk::API_VERSION_1_1)
-            .ok_or_else(|| format!("the driver of {} has no device for Vulkan 1.1 compute", icd.display()))?;
+        let name = |properties: &vk::PhysicalDeviceProperties| {
+            properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let names: Vec<_> = devices.iter().map(|(.., properties)| name(properties)).collect();
+        let first_of = |kind| devices.iter().position(|(.., properties)| properties.device_type == kind);
+        let gpus = [vk::PhysicalDeviceType::DISCRETE_GPU, vk::PhysicalDeviceType::INTEGRATED_GPU, vk::PhysicalDeviceType::VIRTUAL_GPU];
+        // Whoever names an ICD file means its device, whatever that is.
+        let default = gpus.into_iter().find_map(first_of).or((icd.is_some() && !devices.is_empty()).then_some(0));
+        let chosen = wanted.choose(&names, default).map_err(|problem| format!("for Vulkan 1.1 compute, {problem}"))?;
+        let (physical, queue_family, properties) = devices[chosen];
         let api_version = properties.api_version.min(vk::API_VERSION_1_3);
         let (version, features) = features::describe(&instance, physical, api_version);
         let hardware = properties.device_type != vk::PhysicalDeviceType::CPU;
-        let info = DeviceInfo { version, hardware, features, library: library_of(icd) };
-        let limits = properties.limits;
-        Ok(Self { _loader: loader, instance, physical, queue_family, api_version, limits, info, session: None })
+        let info = DeviceInfo { version, hardware, features, library: icd.and_then(library_of), architecture: None };
+        let (limits, wanted) = (properties.limits, wanted.clone());
+        Ok(Self { _loader: loader, instance, physical, queue_family, api_version, limits, info, wanted, session: None })
     }
 
-    pub fn info(&self) -> &DeviceInfo {
-        &self.info
+    /// Lends the open device, and a pipeline for each dispatch or the reason why it has none.
+    fn with_pipelines<T>(
+        &mut self,
+        batch: &[Dispatch],
+        work: impl FnOnce(&mut Session, Vec<Outcome<Pipeline>>) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let mut session = match self.session.take().map_or_else(|| Session::open(self), Ok) {
+            Ok(session) => session,
+            Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: VK_{error:?}")),
+        };
+        let (support, device) = (Support { api_version: self.api_version, limits: &self.limits, features: &self.info.features }, &session.device);
+        let compile = |dispatch: &Dispatch| {
+            let is_spirv = |words: &Vec<u32>| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER);
+            let Some(words) = spirv_words(&dispatch.module).filter(is_spirv) else {
+                return Outcome::interrupted("the shader is not SPIR-V");
+            };
+            match support.check(dispatch, &words) {
+                Ok(()) => Pipeline::new(device, &words, &dispatch.buffers),
+                Err(reason) => Outcome::Unsupported { reason },
+            }
+        };
+        let pipelines = parallel::map(batch, compile);
+        let outcome = work(&mut session, pipelines);
+        self.session = Some(session);
+        outcome
+    }
+}
+
+impl Executor for Driver {
+    fn info(&self) -> DeviceInfo {
+        self.info.clone()
     }
 
-    pub fn dispatch(&mut self, dispatch: &Dispatch) -> Outcome<Vec<ByteBuf>> {
-        self.in_session(dispatch, Session::run)
+    fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer> {
+        self.with_pipelines(std::slice::from_ref(dispatch), |session, mut pipelines| match pipelines.remove(0).into_result() {
+            Ok(pipeline) => session.run(vec![(dispatch, pipeline)]).map(|mut results| Answer::Buffers(results.remove(0))),
+            Err(failure) => failure,
+        })
+    }
+
+    fn execute_batch(&mut self, batch: &[Dispatch]) -> Outcome<Vec<Option<Vec<ByteBuf>>>> {
+        self.with_pipelines(batch, |session, pipelines| {
+            let pipelines: Vec<_> = pipelines.into_iter().map(|pipeline| pipeline.into_result::<()>().ok()).collect();
+            let compiled: Vec<bool> = pipelines.iter().map(Option::is_some).collect();
+            let jobs = batch.iter().zip(pipelines).filter_map(|(dispatch, pipeline)| Some((dispatch, pipeline?)));
+            session.run(jobs.collect()).map(|results| {
+                let mut results = results.into_iter();
+                compiled.into_iter().map(|is_compiled| is_compiled.then(|| results.next()).flatten()).collect()
+            })
+        })
     }
 
     /// Creates the pipeline for a module and runs nothing, which a driver can do without its hardware.
-    pub fn compile(&mut self, module: &[u8]) -> Outcome<()> {
+    fn compile(&mut self, module: &[u8]) -> Outcome<()> {
         let layouts = match spirv::read(module, &|_, _| Extent::Elements(1)) {
             Ok(lifted) => lifted.buffers,
             Err(error) => return Outcome::Unsupported { reason: error.to_string() },
         };
-        let bind = |BufferLayout { set, binding, is_uniform, .. }| Buffer {
-            set,
-            binding,
-            uniform: is_uniform,
-            bytes: Vec::new(),
-        };
+        let bind = |BufferLayout { set, binding, is_uniform, .. }| Buffer { set, binding, uniform: is_uniform, bytes: Vec::new() };
         let buffers = layouts.into_iter().map(bind).collect();
-        let dispatch =
-            Dispatch { module: module.into(), format: Format::Spirv, group_size: [1; 3], groups: [1; 3], buffers };
-        self.in_session(&dispatch, Session::compile_only)
-    }
-
-    fn in_session<T>(
-        &mut self,
-        dispatch: &Dispatch,
-        work: impl FnOnce(&mut Session, &[u32], &Dispatch) -> Result<T, Outcome<T>>,
-    ) -> Outcome<T> {
-        let Some(words) =
-            spirv_words(&dispatch.module).filter(|words| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER))
-        else {
-            return Outcome::interrupted("the shader is not SPIR-V");
-        };
-        if let Err(reason) = self.check_support(dispatch, &words) {
-            return Outcome::Unsupported { reason };
-        }
-        let session = match self.session.take().map_or_else(|| Session::open(self), Ok) {
-            Ok(session) => self.session.insert(session),
-            Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: VK_{error:?}")),
-        };
-        work(session, &words, dispatch).map_or_else(|failure| failure, Outcome::Done)
-    }
-
-    /// A driver may do anything with what it did not offer, so that must not reach it.
-    fn check_support(&self, dispatch: &Dispatch, words: &[u32]) -> Result<(), String> {
-        let newest_spirv = match vk::api_version_minor(self.api_version) {
-            1 => 3,
-            2 => 5,
-            _ => 6,
-        };
-        let version = spirv_minor_version(&dispatch.module);
-        if version > newest_spirv {
-            return Err(format!("the device does not take SPIR-V 1.{version}"));
-        }
-        features::check_capabilities(&self.info.features, words)?;
-
-        let limits = &self.limits;
-        if dispatch.groups.iter().zip(limits.max_compute_work_group_count).any(|(&groups, most)| groups > most) {
-            return Err(format!("the device cannot run {:?} workgroups", dispatch.groups));
-        }
-        for (index, buffer) in dispatch.buffers.iter().enumerate() {
-            let (most_bytes, most_buffers) = match buffer.uniform {
-                true => (limits.max_uniform_buffer_range, limits.max_per_stage_descriptor_uniform_buffers),
-                false => (limits.max_storage_buffer_range, limits.max_per_stage_descriptor_storage_buffers),
-            };
-            let earlier = &dispatch.buffers[..index];
-            let problem = if earlier.iter().any(|other| (other.set, other.binding) == (buffer.set, buffer.binding)) {
-                "is given twice"
-            } else if buffer.set >= limits.max_bound_descriptor_sets {
-                "is beyond the device's descriptor sets"
-            } else if buffer.bytes.len() > most_bytes as usize {
-                "is too large for the device"
-            } else if earlier.iter().filter(|other| other.uniform == buffer.uniform).count() >= most_buffers as usize {
-                "is one more than the device can bind"
-            } else {
-                continue;
-            };
-            return Err(format!("the buffer at set {}, binding {} {problem}", buffer.set, buffer.binding));
-        }
-        Ok(())
+        let dispatch = Dispatch { module: module.into(), format: Format::Spirv, group_size: [1; 3], groups: [1; 3], buffers };
+        self.with_pipelines(&[dispatch], |session, mut pipelines| pipelines.remove(0).map(|pipeline| pipeline.destroy(&session.device)))
     }
 }
 

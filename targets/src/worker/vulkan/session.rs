@@ -1,27 +1,33 @@
-//! An open device, and the objects that one dispatch after another uses.
+//! An open device, and the objects that one submission after another uses.
 
 use super::Driver;
 use super::features::CoreFeatures;
+use super::pipeline::{Pipeline, descriptor_type};
+use crate::gpu::Wanted;
 use crate::{Buffer, Dispatch, Outcome};
 use ash::prelude::VkResult;
 use ash::vk;
 use serde_bytes::ByteBuf;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 /// No device asks for more than this between the start of a buffer and a binding into it.
 const BINDING_ALIGNMENT: usize = 256;
+/// A device that is lost after running this long was reset by the system for hanging.
+const WATCHDOG: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
-    device: ash::Device,
+    pub device: ash::Device,
     queue: vk::Queue,
     command_pool: vk::CommandPool,
     commands: vk::CommandBuffer,
     memory_types: vk::PhysicalDeviceMemoryProperties,
     arena: Arena,
-    bindings: Bindings,
+    /// `None` for a driver that runs on the CPU.
+    hardware: Option<Wanted>,
 }
 
-/// One mapped buffer that holds all of a dispatch's. It only grows.
+/// One mapped buffer that holds all of a submission's. It only grows.
 #[derive(Default)]
 struct Arena {
     buffer: vk::Buffer,
@@ -30,24 +36,10 @@ struct Arena {
     size: usize,
 }
 
-/// The layout and descriptor sets for one list of set, binding and type. Most dispatches have the last one's.
-#[derive(Default)]
-struct Bindings {
-    slots: Option<Vec<(u32, u32, vk::DescriptorType)>>,
-    set_layouts: Vec<vk::DescriptorSetLayout>,
-    layout: vk::PipelineLayout,
-    pool: vk::DescriptorPool,
-    sets: Vec<vk::DescriptorSet>,
-}
-
-fn descriptor_type(buffer: &Buffer) -> vk::DescriptorType {
-    if buffer.uniform { vk::DescriptorType::UNIFORM_BUFFER } else { vk::DescriptorType::STORAGE_BUFFER }
-}
-
 /// Where each buffer is bound in the arena.
-fn place(buffers: &[Buffer]) -> Vec<Range<usize>> {
+fn place(buffers: &[&Buffer]) -> Vec<Range<usize>> {
     let mut end = 0usize;
-    let place_next = |buffer: &Buffer| {
+    let place_next = |buffer: &&Buffer| {
         // Robust access may drop a load that is only partly in range, and drivers load whole words, or whole
         // vectors from a uniform buffer.
         let size = buffer.bytes.len().max(1).next_multiple_of(if buffer.uniform { 16 } else { 4 });
@@ -56,10 +48,6 @@ fn place(buffers: &[Buffer]) -> Vec<Range<usize>> {
         start..end
     };
     buffers.iter().map(place_next).collect()
-}
-
-fn cannot_set_up<T>(error: vk::Result) -> Outcome<T> {
-    Outcome::interrupted(format!("cannot set up the Vulkan buffers: VK_{error:?}"))
 }
 
 impl Session {
@@ -81,46 +69,49 @@ impl Session {
                 commands: device.allocate_command_buffers(&commands)?[0],
                 memory_types: instance.get_physical_device_memory_properties(*physical),
                 arena: Arena::default(),
-                bindings: Bindings::default(),
+                hardware: driver.info.hardware.then(|| driver.wanted.clone()),
                 device,
             })
         }
     }
 
-    fn prepare<T>(&mut self, words: &[u32], buffers: &[Buffer]) -> Result<vk::Pipeline, Outcome<T>> {
-        let slots: Vec<_> =
-            buffers.iter().map(|buffer| (buffer.set, buffer.binding, descriptor_type(buffer))).collect();
-        if self.bindings.slots.as_ref() != Some(&slots) {
-            self.replace_bindings(slots).map_err(cannot_set_up)?;
+    /// Runs the dispatches in one submission, and gives the buffers of each.
+    pub fn run(&mut self, jobs: Vec<(&Dispatch, Pipeline)>) -> Outcome<Vec<Vec<ByteBuf>>> {
+        let buffers: Vec<&Buffer> = jobs.iter().flat_map(|(dispatch, _)| &dispatch.buffers).collect();
+        let places = place(&buffers);
+        let descriptors = match self.upload(&buffers, &places).and_then(|()| self.record(&jobs, &places)) {
+            Ok(descriptors) => descriptors,
+            Err(error) => return Outcome::interrupted(format!("cannot set up the Vulkan buffers: VK_{error:?}")),
+        };
+        let start = Instant::now();
+        // After a failure the worker ends, and takes along what the device may still be using.
+        match (self.submit(descriptors), &self.hardware) {
+            (Ok(()), _) => {}
+            (Err(vk::Result::TIMEOUT), Some(gpu)) => return Outcome::Hung { log: gpu.hang_log() },
+            (Err(vk::Result::ERROR_DEVICE_LOST), Some(gpu)) if start.elapsed() > WATCHDOG => {
+                return Outcome::Hung { log: gpu.hang_log() };
+            }
+            (Err(error @ (vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY)), Some(_)) => {
+                return Outcome::interrupted(format!("cannot submit to the GPU: VK_{error:?}"));
+            }
+            (Err(error), _) => return Outcome::Crashed { log: format!("ERROR: the dispatch failed: VK_{error:?}\n") },
         }
-        self.compile(words)
-            .map_err(|error| Outcome::rejected(format!("error: cannot create the pipeline: VK_{error:?}\n")))
-    }
-
-    pub fn compile_only<T>(&mut self, words: &[u32], dispatch: &Dispatch) -> Result<(), Outcome<T>> {
-        let pipeline = self.prepare(words, &dispatch.buffers)?;
-        // SAFETY: the pipeline is of this device, and has not been used.
-        unsafe { self.device.destroy_pipeline(pipeline, None) };
-        Ok(())
-    }
-
-    pub fn run<T>(&mut self, words: &[u32], dispatch: &Dispatch) -> Result<Vec<ByteBuf>, Outcome<T>> {
-        let places = place(&dispatch.buffers);
-        let pipeline = self.prepare(words, &dispatch.buffers)?;
-        self.upload(&dispatch.buffers, &places).map_err(cannot_set_up)?;
-        self.execute(pipeline, dispatch.groups)
-            .map_err(|error| Outcome::Crashed { log: format!("ERROR: the dispatch failed: VK_{error:?}\n") })?;
-        let arena = self.arena_bytes();
-        let read = |(buffer, place): (&Buffer, Range<usize>)| ByteBuf::from(&arena[place][..buffer.bytes.len()]);
-        Ok(dispatch.buffers.iter().zip(places).map(read).collect())
+        let mut places = places.into_iter();
+        let finish = |(dispatch, pipeline): (&Dispatch, Pipeline)| {
+            pipeline.destroy(&self.device);
+            let arena = self.arena_bytes();
+            let read = |(buffer, place): (&Buffer, Range<usize>)| ByteBuf::from(&arena[place][..buffer.bytes.len()]);
+            dispatch.buffers.iter().zip(&mut places).map(read).collect()
+        };
+        Outcome::Done(jobs.into_iter().map(finish).collect())
     }
 
     fn arena_bytes(&mut self) -> &mut [u8] {
-        // SAFETY: `upload` has mapped this many bytes, and the device is idle outside `execute`.
+        // SAFETY: `upload` has mapped this many bytes, and the device is idle outside `submit`.
         unsafe { std::slice::from_raw_parts_mut(self.arena.mapped, self.arena.size) }
     }
 
-    fn upload(&mut self, buffers: &[Buffer], places: &[Range<usize>]) -> VkResult<()> {
+    fn upload(&mut self, buffers: &[&Buffer], places: &[Range<usize>]) -> VkResult<()> {
         let size = places.last().map_or(1, |place| place.end);
         if size > self.arena.size {
             self.replace_arena(size.next_power_of_two().max(1 << 16))?;
@@ -129,20 +120,6 @@ impl Session {
         arena[..size].fill(0);
         for (buffer, place) in buffers.iter().zip(places) {
             arena[place.clone()][..buffer.bytes.len()].copy_from_slice(&buffer.bytes);
-        }
-        for (buffer, place) in buffers.iter().zip(places) {
-            let range = vk::DescriptorBufferInfo {
-                buffer: self.arena.buffer,
-                offset: place.start as _,
-                range: place.len() as _,
-            };
-            let write = vk::WriteDescriptorSet::default()
-                .dst_set(self.bindings.sets[buffer.set as usize])
-                .dst_binding(buffer.binding)
-                .descriptor_type(descriptor_type(buffer))
-                .buffer_info(std::slice::from_ref(&range));
-            // SAFETY: the set has this binding, the range is inside the arena, and the device is idle.
-            unsafe { self.device.update_descriptor_sets(&[write], &[]) };
         }
         Ok(())
     }
@@ -171,90 +148,58 @@ impl Session {
         Ok(())
     }
 
-    fn replace_bindings(&mut self, slots: Vec<(u32, u32, vk::DescriptorType)>) -> VkResult<()> {
-        let device = &self.device;
-        let old = std::mem::take(&mut self.bindings);
-        let set_count = slots.iter().map(|(set, ..)| set + 1).max().unwrap_or(1);
-        let bindings_of = |wanted: u32| -> Vec<_> {
-            let describe = |&(_, binding, descriptor_type): &(u32, u32, _)| {
-                let stage_flags = vk::ShaderStageFlags::COMPUTE;
-                vk::DescriptorSetLayoutBinding {
-                    binding,
-                    descriptor_type,
-                    descriptor_count: 1,
-                    stage_flags,
-                    ..Default::default()
-                }
-            };
-            slots.iter().filter(|(set, ..)| *set == wanted).map(describe).collect()
-        };
+    /// Fills the command buffer, and gives the pool of its descriptor sets.
+    fn record(&self, jobs: &[(&Dispatch, Pipeline)], places: &[Range<usize>]) -> VkResult<vk::DescriptorPool> {
+        let (device, commands, compute) = (&self.device, self.commands, vk::PipelineBindPoint::COMPUTE);
+        // Neither count may be zero.
+        let sets = jobs.iter().map(|(_, pipeline)| pipeline.set_layouts.len() as u32).sum::<u32>().max(1);
         let sizes = [vk::DescriptorType::UNIFORM_BUFFER, vk::DescriptorType::STORAGE_BUFFER]
-            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: slots.len().max(1) as u32 });
-        // SAFETY: the device is idle, null handles may be destroyed, and the structures outlive the calls.
-        unsafe {
-            device.destroy_descriptor_pool(old.pool, None);
-            device.destroy_pipeline_layout(old.layout, None);
-            old.set_layouts.into_iter().for_each(|layout| device.destroy_descriptor_set_layout(layout, None));
-
-            let create_layout = |set| {
-                let bindings = bindings_of(set);
-                device.create_descriptor_set_layout(
-                    &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
-                    None,
-                )
-            };
-            let set_layouts = (0..set_count).map(create_layout).collect::<VkResult<Vec<_>>>()?;
-            let layout = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts);
-            let layout = device.create_pipeline_layout(&layout, None)?;
-            let pool = vk::DescriptorPoolCreateInfo::default().max_sets(set_count).pool_sizes(&sizes);
-            let pool = device.create_descriptor_pool(&pool, None)?;
-            let sets = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&set_layouts);
-            let sets = device.allocate_descriptor_sets(&sets)?;
-            self.bindings = Bindings { slots: Some(slots), set_layouts, layout, pool, sets };
-        }
-        Ok(())
-    }
-
-    fn compile(&self, words: &[u32]) -> VkResult<vk::Pipeline> {
-        // SAFETY: the structures outlive the calls. The module is what is under test: a crash costs only the worker.
-        unsafe {
-            let module = self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None)?;
-            let stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE);
-            let create = vk::ComputePipelineCreateInfo::default()
-                .stage(stage.module(module).name(c"main"))
-                .layout(self.bindings.layout);
-            let pipelines = self.device.create_compute_pipelines(vk::PipelineCache::null(), &[create], None);
-            self.device.destroy_shader_module(module, None);
-            pipelines.map(|pipelines| pipelines[0]).map_err(|(_, error)| error)
-        }
-    }
-
-    /// Runs the pipeline to its end and destroys it. The runner ends a wait that lasts too long.
-    fn execute(&self, pipeline: vk::Pipeline, [x, y, z]: [u32; 3]) -> VkResult<()> {
-        let Self { device, commands, bindings, .. } = self;
-        let (commands, compute) = (*commands, vk::PipelineBindPoint::COMPUTE);
+            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: places.len().max(1) as u32 });
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         let to_host = vk::MemoryBarrier::default()
             .src_access_mask(vk::AccessFlags::SHADER_WRITE)
             .dst_access_mask(vk::AccessFlags::HOST_READ);
         let (shader, host) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
-        // SAFETY: every object is of this device, and nothing is reset or destroyed before the queue is idle.
+        let mut places = places.iter();
+        // SAFETY: the device is idle, the structures outlive the calls, each set has the bindings that are written
+        // before it is bound, and each range is inside the arena. No two ranges meet, so dispatches need no barrier.
         unsafe {
+            let pool = device.create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes), None)?;
             device.begin_command_buffer(commands, &begin)?;
-            device.cmd_bind_pipeline(commands, compute, pipeline);
-            device.cmd_bind_descriptor_sets(commands, compute, bindings.layout, 0, &bindings.sets, &[]);
-            device.cmd_dispatch(commands, x, y, z);
+            for (Dispatch { buffers, groups: [x, y, z], .. }, pipeline) in jobs {
+                let sets = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool);
+                let sets = device.allocate_descriptor_sets(&sets.set_layouts(&pipeline.set_layouts))?;
+                for (buffer, place) in buffers.iter().zip(&mut places) {
+                    let range = vk::DescriptorBufferInfo { buffer: self.arena.buffer, offset: place.start as _, range: place.len() as _ };
+                    let write = vk::WriteDescriptorSet::default()
+                        .dst_set(sets[buffer.set as usize])
+                        .dst_binding(buffer.binding)
+                        .descriptor_type(descriptor_type(buffer))
+                        .buffer_info(std::slice::from_ref(&range));
+                    device.update_descriptor_sets(&[write], &[]);
+                }
+                device.cmd_bind_pipeline(commands, compute, pipeline.handle);
+                device.cmd_bind_descriptor_sets(commands, compute, pipeline.layout, 0, &sets, &[]);
+                device.cmd_dispatch(commands, *x, *y, *z);
+            }
             device.cmd_pipeline_barrier(commands, shader, host, Default::default(), &[to_host], &[], &[]);
-            device.end_command_buffer(commands)?;
-            // A device with no GPU behind it has no fences, and must open all the same.
-            device.queue_submit(
-                self.queue,
-                &[vk::SubmitInfo::default().command_buffers(&[commands])],
-                vk::Fence::null(),
-            )?;
-            device.queue_wait_idle(self.queue)?;
+            device.end_command_buffer(commands).map(|()| pool)
+        }
+    }
+
+    /// Runs what is recorded to its end. A driver on the CPU compiles meanwhile, so the runner watches that one.
+    fn submit(&self, descriptors: vk::DescriptorPool) -> VkResult<()> {
+        let patience = self.hardware.as_ref().and_then(|gpu| gpu.patience.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
+        let device = &self.device;
+        // SAFETY: every object is of this device, and nothing is reset or destroyed before the fence has signalled.
+        unsafe {
+            // It is made here because a device with no GPU behind it has no fences, and must open all the same.
+            let fence = device.create_fence(&Default::default(), None)?;
+            device.queue_submit(self.queue, &[vk::SubmitInfo::default().command_buffers(&[self.commands])], fence)?;
+            device.wait_for_fences(&[fence], true, patience)?;
+            device.destroy_fence(fence, None);
             device.reset_command_pool(self.command_pool, Default::default())?;
-            device.destroy_pipeline(pipeline, None);
+            device.destroy_descriptor_pool(descriptors, None);
         }
         Ok(())
     }
