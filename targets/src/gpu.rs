@@ -24,7 +24,9 @@ impl Wanted {
     pub fn choose(&self, names: &[String], default: Option<usize>) -> Result<usize, String> {
         let (found, wanted) = match &self.pick {
             None => (default, "no GPU".into()),
-            Some(Pick::Index(index)) => (Some(*index).filter(|&index| index < names.len()), format!("no device {index}")),
+            Some(Pick::Index(index)) => {
+                (Some(*index).filter(|&index| index < names.len()), format!("no device {index}"))
+            }
             Some(Pick::Name(part)) => {
                 let found = names.iter().position(|name| name.to_lowercase().contains(&part.to_lowercase()));
                 (found, format!("no device with {part:?} in its name"))

@@ -1,6 +1,7 @@
 //! `fuzz`, `gen`, `run` and `doctor`, as users call them.
 
 mod commands;
+mod gpu;
 mod hostile;
 mod oracle;
 mod real;

@@ -172,7 +172,8 @@ unsafe extern "C" fn cuModuleLoadDataEx(
         let options = unsafe { slice::from_raw_parts(options, count as usize) };
         if let Some(position) = options.iter().position(|&option| option == ERROR_LOG_OPTION) {
             // The next option is its size.
-            let mut log = unsafe { slice::from_raw_parts_mut(*values.add(position), *values.add(position + 1) as usize) };
+            let mut log =
+                unsafe { slice::from_raw_parts_mut(*values.add(position), *values.add(position + 1) as usize) };
             _ = log.write(complaint.as_bytes());
         }
     };

@@ -84,7 +84,9 @@ impl Catalog {
                     pick_levels(name, &stage.levels, |level| &level.name, level).map_err(mistake)?.to_vec();
                 levels.retain(|picked| level.is_some() || !picked.named_only);
                 stage.usable().map_err(unusable)?;
-                if let Some(cuda) = self.device(CUDA).filter(|_| levels.iter().any(|level| array::needs_gpu(&level.flags))) {
+                if let Some(cuda) =
+                    self.device(CUDA).filter(|_| levels.iter().any(|level| array::needs_gpu(&level.flags)))
+                {
                     cuda.info().map_err(|missing| Error::Unusable { name: part.into(), missing: missing.clone() })?;
                 }
                 pipelines = extend_each(&bridge(&[stage.input])?, &levels, |pipeline, level| {

@@ -93,7 +93,8 @@ impl Tools {
 
     /// NVRTC has no program, so it is the one that is installed with `ptxas`.
     pub fn find_nvrtc(&self) -> Result<PathBuf, Missing> {
-        let (ptxas, how_to_get) = (self.find("ptxas", "")?, "install cuda-nvrtc from conda-forge there, or correct tools.cuda");
+        let (ptxas, how_to_get) =
+            (self.find("ptxas", "")?, "install cuda-nvrtc from conda-forge there, or correct tools.cuda");
         let real = ptxas.canonicalize().unwrap_or(ptxas);
         let prefix = real.ancestors().nth(2).unwrap_or(&real);
         let folders = ["lib64", "lib", "lib/x86_64-linux-gnu"].map(|folder| prefix.join(folder));

@@ -79,7 +79,13 @@ struct Place<'a> {
 }
 
 impl Runner {
-    pub(super) fn submit(&mut self, device: &Device, level: &DeviceLevel, profile: &Profile, dispatch: &Dispatch) -> Outcome<Answer> {
+    pub(super) fn submit(
+        &mut self,
+        device: &Device,
+        level: &DeviceLevel,
+        profile: &Profile,
+        dispatch: &Dispatch,
+    ) -> Outcome<Answer> {
         let is_hardware = device.info().is_ok_and(|info| info.hardware);
         let is_shared = self.shares && (is_hardware || matches!(profile.service, Service::Vulkan(None, _)));
         let queue = device.levels.iter().zip(&device.queues).find(|(own, _)| is_shared && *own == level);

@@ -47,11 +47,17 @@ fn check_limits(dispatch: &Dispatch) -> Result<(), Error> {
     if !fits(*groups, LARGEST_GRID) {
         return refuse(format!("CUDA cannot run {groups:?} blocks"));
     }
-    if !fits(*group_size, LARGEST_BLOCK) || group_size.iter().map(|&size| u64::from(size)).product::<u64>() > BLOCK_THREADS {
+    if !fits(*group_size, LARGEST_BLOCK)
+        || group_size.iter().map(|&size| u64::from(size)).product::<u64>() > BLOCK_THREADS
+    {
         return refuse(format!("CUDA cannot run blocks of {group_size:?} threads"));
     }
-    if buffers.len() > PARAMETER_WORDS || !buffers.iter().zip(0..).all(|(buffer, at)| (buffer.set, buffer.binding) == (0, at)) {
-        return refuse(format!("a kernel takes at most {PARAMETER_WORDS} buffers, at set 0 and bindings 0, 1, 2 and so on"));
+    if buffers.len() > PARAMETER_WORDS
+        || !buffers.iter().zip(0..).all(|(buffer, at)| (buffer.set, buffer.binding) == (0, at))
+    {
+        return refuse(format!(
+            "a kernel takes at most {PARAMETER_WORDS} buffers, at set 0 and bindings 0, 1, 2 and so on"
+        ));
     }
     Ok(())
 }
@@ -91,7 +97,8 @@ impl Cuda {
             bytes.resize((bytes.len() + 1).next_multiple_of(ALIGNMENT), 0);
             start..start + contents.len()
         };
-        let places: Vec<Vec<_>> = batch.iter().map(|dispatch| dispatch.buffers.iter().map(|buffer| place(&buffer.bytes)).collect()).collect();
+        let places: Vec<Vec<_>> =
+            batch.iter().map(|dispatch| dispatch.buffers.iter().map(|buffer| place(&buffer.bytes)).collect()).collect();
         let arena = match self.arena.take().filter(|arena| arena.size() >= bytes.len()) {
             Some(arena) => self.arena.insert(arena),
             None => self.arena.insert(gpu.allocate(bytes.len().next_power_of_two().max(1 << 20))?),
@@ -99,14 +106,17 @@ impl Cuda {
         arena.upload(&bytes)?;
         for ((kernel, dispatch), places) in kernels.iter().zip(batch).zip(&places) {
             let pointers: Vec<_> = places.iter().map(|place| arena.address() + place.start as u64).collect();
-            let launched = kernel.iter().try_for_each(|kernel| kernel.launch(dispatch.groups, dispatch.group_size, &pointers));
+            let launched =
+                kernel.iter().try_for_each(|kernel| kernel.launch(dispatch.groups, dispatch.group_size, &pointers));
             if let Err(error) = launched {
                 return Err(self.wait(gpu, kernels).err().unwrap_or(error.into()));
             }
         }
         let mut kernels = self.wait(gpu, kernels)?.into_iter();
         self.arena.iter().try_for_each(|arena| arena.download(0, &mut bytes))?;
-        let read = |places: Vec<std::ops::Range<usize>>| places.into_iter().map(|place| ByteBuf::from(&bytes[place])).collect();
+        let read = |places: Vec<std::ops::Range<usize>>| {
+            places.into_iter().map(|place| ByteBuf::from(&bytes[place])).collect()
+        };
         Ok(places.into_iter().zip(&mut kernels).map(|(places, kernel)| kernel.map(|_| read(places))).collect())
     }
 

@@ -23,7 +23,9 @@ impl Loaded for Nvrtc {
         Some(match Nvrtc::compile(self, input, &options) {
             Ok(ptx) => Outcome::Done(ptx.into_bytes()),
             Err(NvrtcError::Rejected(log)) => Outcome::rejected(log),
-            Err(NvrtcError::Internal(log)) => Outcome::Crashed { log: format!("{log}\nERROR: NVRTC_ERROR_INTERNAL_ERROR\n") },
+            Err(NvrtcError::Internal(log)) => {
+                Outcome::Crashed { log: format!("{log}\nERROR: NVRTC_ERROR_INTERNAL_ERROR\n") }
+            }
             Err(NvrtcError::Unusable(reason)) => Outcome::Interrupted { reason },
         })
     }

@@ -8,8 +8,8 @@ mod support;
 
 use super::protocol::Answer;
 use super::{Executor, parallel};
-use crate::gpu::Wanted;
 use crate::format::spirv_words;
+use crate::gpu::Wanted;
 use crate::{Buffer, DeviceInfo, Dispatch, Format, Outcome, os};
 use ash::vk;
 use diverge_kernel::BufferLayout;
@@ -17,8 +17,8 @@ use diverge_kernel::spirv::{self, Extent};
 use pipeline::Pipeline;
 use serde_bytes::ByteBuf;
 use session::Session;
-use support::Support;
 use std::path::{Path, PathBuf};
+use support::Support;
 
 pub(super) struct Driver {
     _loader: ash::Entry,
@@ -64,7 +64,11 @@ impl Driver {
         };
         let names: Vec<_> = devices.iter().map(|(.., properties)| name(properties)).collect();
         let first_of = |kind| devices.iter().position(|(.., properties)| properties.device_type == kind);
-        let gpus = [vk::PhysicalDeviceType::DISCRETE_GPU, vk::PhysicalDeviceType::INTEGRATED_GPU, vk::PhysicalDeviceType::VIRTUAL_GPU];
+        let gpus = [
+            vk::PhysicalDeviceType::DISCRETE_GPU,
+            vk::PhysicalDeviceType::INTEGRATED_GPU,
+            vk::PhysicalDeviceType::VIRTUAL_GPU,
+        ];
         // Whoever names an ICD file means its device, whatever that is.
         let default = gpus.into_iter().find_map(first_of).or((icd.is_some() && !devices.is_empty()).then_some(0));
         let chosen = wanted.choose(&names, default).map_err(|problem| format!("for Vulkan 1.1 compute, {problem}"))?;
@@ -87,7 +91,10 @@ impl Driver {
             Ok(session) => session,
             Err(error) => return Outcome::interrupted(format!("cannot open the Vulkan device: VK_{error:?}")),
         };
-        let (support, device) = (Support { api_version: self.api_version, limits: &self.limits, features: &self.info.features }, &session.device);
+        let (support, device) = (
+            Support { api_version: self.api_version, limits: &self.limits, features: &self.info.features },
+            &session.device,
+        );
         let compile = |dispatch: &Dispatch| {
             let is_spirv = |words: &Vec<u32>| words.first() == Some(&rspirv::spirv::MAGIC_NUMBER);
             let Some(words) = spirv_words(&dispatch.module).filter(is_spirv) else {
@@ -111,9 +118,13 @@ impl Executor for Driver {
     }
 
     fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer> {
-        self.with_pipelines(std::slice::from_ref(dispatch), |session, mut pipelines| match pipelines.remove(0).into_result() {
-            Ok(pipeline) => session.run(vec![(dispatch, pipeline)]).map(|mut results| Answer::Buffers(results.remove(0))),
-            Err(failure) => failure,
+        self.with_pipelines(std::slice::from_ref(dispatch), |session, mut pipelines| {
+            match pipelines.remove(0).into_result() {
+                Ok(pipeline) => {
+                    session.run(vec![(dispatch, pipeline)]).map(|mut results| Answer::Buffers(results.remove(0)))
+                }
+                Err(failure) => failure,
+            }
         })
     }
 
@@ -135,10 +146,18 @@ impl Executor for Driver {
             Ok(lifted) => lifted.buffers,
             Err(error) => return Outcome::Unsupported { reason: error.to_string() },
         };
-        let bind = |BufferLayout { set, binding, is_uniform, .. }| Buffer { set, binding, uniform: is_uniform, bytes: Vec::new() };
+        let bind = |BufferLayout { set, binding, is_uniform, .. }| Buffer {
+            set,
+            binding,
+            uniform: is_uniform,
+            bytes: Vec::new(),
+        };
         let buffers = layouts.into_iter().map(bind).collect();
-        let dispatch = Dispatch { module: module.into(), format: Format::Spirv, group_size: [1; 3], groups: [1; 3], buffers };
-        self.with_pipelines(&[dispatch], |session, mut pipelines| pipelines.remove(0).map(|pipeline| pipeline.destroy(&session.device)))
+        let dispatch =
+            Dispatch { module: module.into(), format: Format::Spirv, group_size: [1; 3], groups: [1; 3], buffers };
+        self.with_pipelines(&[dispatch], |session, mut pipelines| {
+            pipelines.remove(0).map(|pipeline| pipeline.destroy(&session.device))
+        })
     }
 }
 

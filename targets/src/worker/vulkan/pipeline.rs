@@ -26,7 +26,9 @@ impl Pipeline {
         pipeline.destroy(device);
         match error {
             // Other programs use a GPU's memory too.
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => Outcome::interrupted(format!("cannot create a pipeline: VK_{error:?}")),
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {
+                Outcome::interrupted(format!("cannot create a pipeline: VK_{error:?}"))
+            }
             _ => Outcome::rejected(format!("error: cannot create the pipeline: VK_{error:?}\n")),
         }
     }
@@ -54,7 +56,8 @@ impl Pipeline {
             let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None)?;
             let stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE);
             let create = vk::ComputePipelineCreateInfo::default().stage(stage.module(module).name(c"main"));
-            let pipelines = device.create_compute_pipelines(vk::PipelineCache::null(), &[create.layout(self.layout)], None);
+            let pipelines =
+                device.create_compute_pipelines(vk::PipelineCache::null(), &[create.layout(self.layout)], None);
             device.destroy_shader_module(module, None);
             self.handle = pipelines.map_err(|(_, error)| error)?[0];
         }

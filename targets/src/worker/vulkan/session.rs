@@ -164,13 +164,20 @@ impl Session {
         // SAFETY: the device is idle, the structures outlive the calls, each set has the bindings that are written
         // before it is bound, and each range is inside the arena. No two ranges meet, so dispatches need no barrier.
         unsafe {
-            let pool = device.create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes), None)?;
+            let pool = device.create_descriptor_pool(
+                &vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes),
+                None,
+            )?;
             device.begin_command_buffer(commands, &begin)?;
             for (Dispatch { buffers, groups: [x, y, z], .. }, pipeline) in jobs {
                 let sets = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool);
                 let sets = device.allocate_descriptor_sets(&sets.set_layouts(&pipeline.set_layouts))?;
                 for (buffer, place) in buffers.iter().zip(&mut places) {
-                    let range = vk::DescriptorBufferInfo { buffer: self.arena.buffer, offset: place.start as _, range: place.len() as _ };
+                    let range = vk::DescriptorBufferInfo {
+                        buffer: self.arena.buffer,
+                        offset: place.start as _,
+                        range: place.len() as _,
+                    };
                     let write = vk::WriteDescriptorSet::default()
                         .dst_set(sets[buffer.set as usize])
                         .dst_binding(buffer.binding)
@@ -189,7 +196,8 @@ impl Session {
 
     /// Runs what is recorded to its end. A driver on the CPU compiles meanwhile, so the runner watches that one.
     fn submit(&self, descriptors: vk::DescriptorPool) -> VkResult<()> {
-        let patience = self.hardware.as_ref().and_then(|gpu| gpu.patience.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
+        let patience =
+            self.hardware.as_ref().and_then(|gpu| gpu.patience.as_nanos().try_into().ok()).unwrap_or(u64::MAX);
         let device = &self.device;
         // SAFETY: every object is of this device, and nothing is reset or destroyed before the fence has signalled.
         unsafe {
