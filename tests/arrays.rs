@@ -81,7 +81,7 @@ fn every_planted_fault_is_found_and_minimized() {
 #[test]
 fn a_campaign_says_that_the_unknown_variable_needs_recording() {
     let sandbox = Sandbox::new();
-    let summary = sandbox.fuzz("--target engine-faulty:unknown-variable --count 400");
+    let summary = sandbox.fuzz("--target engine-faulty:unknown-variable --count 1500");
     let [finding] = findings(&summary) else { panic!("{summary}") };
     assert!(text(&sandbox.file_of(finding, "report.md")).contains("without recorded"));
 }
@@ -112,6 +112,44 @@ fn a_crash_of_drjit_is_a_verdict_and_the_next_level_still_runs() {
     let columns = output["pipelines"].as_array().unwrap();
     assert!(columns.len() > 1 && columns.iter().all(|column| column["status"] == "crash"), "{output}");
     assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_scatter_to_what_detach_gave_shows_through_no_other_name() {
+    let Some(sandbox) = with_drjit("current") else { return };
+    let program = "diverge-array 1\nv0:u32 = data 1\nv1:u32 = detach v0\nscatter v1 u32:0 u32:0 bool:true\nobserve v0";
+    assert_eq!(run(&sandbox, program, ON_DRJIT).0, "agrees");
+}
+
+#[test]
+fn drjits_signals_are_told_apart_by_their_stacks_and_its_errors_by_their_cause() {
+    let Some(sandbox) = with_drjit("current") else { return };
+    let masked_call = |operation| {
+        format!(
+            "v0:f32 = forward f32:1 with v1:f32 {{
+               v2:f32 = switch u32:0 bool:false v1 with v3:f32 {{
+                 v4:f32 = {operation}
+                 yield v4
+               }}
+               yield v2
+             }}"
+        )
+    };
+    let programs = [
+        "v0:bool = data\nv1:bool = select v0 v0 v0".into(),
+        "v0:u32 = data\nv1:bool = data\nv2:u32 = scatter-inc v0 v0 v1".into(),
+        masked_call("neg v3"),
+        masked_call("max v3 f32:0"),
+    ];
+    std::fs::create_dir(sandbox.path("in")).unwrap();
+    for (number, program) in programs.iter().enumerate() {
+        sandbox.write(&format!("in/{number}.program"), format!("diverge-array 1\n{program}"));
+    }
+    let summary = sandbox.json(&[&["triage", "in", "--json"], ON_DRJIT].concat());
+    let mut buckets: Vec<_> =
+        findings(&summary).iter().map(|one| format!("{} {}", one["kind"], one["count"])).collect();
+    buckets.sort();
+    assert_eq!(buckets, [r#""crash" 1"#, r#""crash" 1"#, r#""rejected" 2"#]);
 }
 
 #[test]
