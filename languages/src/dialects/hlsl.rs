@@ -66,18 +66,15 @@ impl Hlsl {
         Some(format!("{prefix}{kind} {name} : register({class}{binding});"))
     }
 
-    fn bitcast(&self, writer: &mut Writer, to: Scalar, args: Vec<Text>) -> Text {
-        let function = match to {
-            Scalar::F64 => {
-                writer.define("double from_bits(uint64_t x) { return asdouble(uint(x), uint(x >> 32)); }");
-                "from_bits"
-            }
-            Scalar::U64 => {
+    fn bitcast(&self, writer: &mut Writer, expr: &Expr, args: Vec<Text>) -> Text {
+        let function = match scalar_of(expr) {
+            _ if scalar_of(&expr.args[0]) == Scalar::F64 => {
                 writer.define(
-                    "uint64_t to_bits(double x) { uint lo, hi; asuint(x, lo, hi); return uint64_t(hi) << 32 | lo; }",
+                    "uint2 words_of(double x) { uint low, high; asuint(x, low, high); return uint2(low, high); }",
                 );
-                "to_bits"
+                "words_of"
             }
+            Scalar::F64 => "asdouble",
             Scalar::F16 => "asfloat16",
             Scalar::U16 => "asuint16",
             Scalar::F32 => "asfloat",
@@ -216,7 +213,7 @@ impl Dialect for Hlsl {
         let (is_vector, result) = (expr.ty.member_count() > 0, scalar_of(expr));
         match op {
             Op::Convert => Text::call(self.ty(writer, &expr.ty), args),
-            Op::Bitcast => self.bitcast(writer, result, args),
+            Op::Bitcast => self.bitcast(writer, expr, args),
             Op::Select if is_vector => Text::call("select", args),
             Op::Select => Text::choice(args),
             Op::And | Op::Or if is_vector && result == Scalar::Bool => Text::call(op, args),

@@ -71,9 +71,28 @@ pub(super) fn simplify_bitcasts(program: &mut Program, language: Language) {
         if from.bits() == 32 && to.bits() == 32 && from.is_float() != to.is_float() {
             return;
         }
-        let bits = reinterpret(expr.args[0].take(), unsigned(from));
-        let bits = if from.bits() == to.bits() { bits } else { regroup(editor, bits, unsigned(to)) };
-        *expr = reinterpret(bits, to);
+        // HLSL sees a double as two words, which needs no 64-bit integers.
+        let is_split = |scalar| language == Language::Hlsl && scalar == Scalar::F64;
+        let value = expr.args[0].take();
+        if from.bits() == to.bits() && !is_split(from) && !is_split(to) {
+            *expr = reinterpret(reinterpret(value, unsigned(from)), to);
+            return;
+        }
+        let mut parts = Vec::new();
+        for leaf in editor.leaves(value) {
+            let bits = if is_split(from) {
+                leaf.cast(Op::Bitcast, Type::Vector(Scalar::U32, 2))
+            } else {
+                reinterpret(leaf, unsigned(from))
+            };
+            parts.extend(editor.leaves(bits));
+        }
+        let mut parts = regroup(editor, parts, if is_split(to) { Scalar::U32 } else { unsigned(to) }).into_iter();
+        let mut leaves = std::iter::from_fn(|| match is_split(to) {
+            true => Some(Expr { ty: to.into(), kind: Kind::Op(Op::Bitcast), args: vec![parts.next()?, parts.next()?] }),
+            false => Some(reinterpret(parts.next()?, to)),
+        });
+        *expr = Expr::from_leaves(&expr.ty, &mut leaves);
     });
 }
 
@@ -86,10 +105,10 @@ pub(super) fn reinterpret(value: Expr, to: Scalar) -> Expr {
 }
 
 /// Joins or splits unsigned components, the least significant first.
-fn regroup(editor: &mut Editor, value: Expr, to: Scalar) -> Expr {
-    let (from, count) = value.ty.as_numeric().expect("bitcasts take scalars and vectors");
+fn regroup(editor: &mut Editor, parts: Vec<Expr>, to: Scalar) -> Vec<Expr> {
+    let from = parts[0].ty.scalar().expect("the parts are scalars");
     let shifted = |op, value, amount| if amount == 0 { value } else { Expr::op(op, [value, Expr::u32(amount)]) };
-    let (mut parts, mut results) = (editor.leaves(value).into_iter(), Vec::new());
+    let (mut parts, mut results) = (parts.into_iter(), Vec::new());
     while let Some(first) = parts.next() {
         if from.bits() > to.bits() {
             let (whole, amounts) = (editor.shared(first), (0..from.bits()).step_by(to.bits() as usize));
@@ -101,7 +120,7 @@ fn regroup(editor: &mut Editor, value: Expr, to: Scalar) -> Expr {
             }));
         }
     }
-    Expr::from_leaves(&Type::numeric(to, count * from.bits() / to.bits()), &mut results.into_iter())
+    results
 }
 
 pub(super) fn expand_missing_operations(program: &mut Program, language: Language) {
@@ -118,8 +137,6 @@ fn expand(editor: &mut Editor, expr: &mut Expr, language: Language, has_vector_l
         _ if language == Language::Cuda => true,
         Op::And | Op::Or => class == Class::Bool && !has_vector_logic,
         Op::Select => language == Language::Hlsl && !has_vector_logic,
-        // HLSL takes a double apart with a statement.
-        Op::Bitcast => language == Language::Hlsl && expr.ty.scalar().is_some_and(|scalar| scalar.bits() == 64),
         _ => false,
     };
     if !is_named && expr.args[0].ty.scalar().is_some_and(|scalar| op.has_formula(scalar)) {

@@ -88,6 +88,12 @@ fn a_language_with_looser_functions_permits_more() {
 }
 
 #[test]
+fn hlsl_takes_doubles_apart_without_wide_integers() {
+    let text = stores(Language::Hlsl, "f64", "1", "(bitcast f64 (swizzle (0 1) (bitcast u32x2 g0)))");
+    assert!(text.contains("words_of(buf0[0])") && text.contains("asdouble(") && !text.contains("int64"), "{text}");
+}
+
+#[test]
 fn hlsl_literals_have_one_type_in_every_compiler() {
     assert!(stores(Language::Hlsl, "u64", "0", "(u64 5000000000)").contains("= uint64_t(5000000000ull);"));
     assert!(stores(Language::Hlsl, "i64", "0", "(i64 -5)").contains("= int64_t(-5);"));
