@@ -131,8 +131,8 @@ impl Dialect for Cuda {
         Text::atom(if let Type::Struct(_) = ty { format!("{name}{{{list}}}") } else { format!("{name}{{{{{list}}}}}") })
     }
 
-    fn element(&self, writer: &mut Writer, whole: &Expr, base: Text, index: Text) -> Text {
-        let is_pointer = matches!(whole.kind, Kind::Global(global) if writer.buffer(global).is_some());
+    fn element(&self, writer: &mut Writer, element: &Expr, base: Text, index: Text) -> Text {
+        let is_pointer = matches!(element.args[0].kind, Kind::Global(global) if writer.buffer(global).is_some());
         base.then(format_args!("{}[{index}]", if is_pointer { "" } else { ".at" }))
     }
 

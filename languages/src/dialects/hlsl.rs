@@ -23,19 +23,13 @@ fn name(scalar: Scalar) -> &'static str {
     }
 }
 
-/// Calls a method of the byte-address buffer that holds `place`, if one does.
-fn byte_method(
-    writer: &mut Writer,
-    method: &str,
-    place: &Expr,
-    args: impl FnOnce(&mut Writer) -> Vec<Text>,
-) -> Option<Text> {
-    let Kind::Global(global) = place.root().kind else { return None };
+/// The method that works on `place`, if that is some words of a byte-address buffer.
+fn byte_method(writer: &Writer, verb: &str, place: &Expr) -> Option<String> {
+    let Kind::Global(global) = place.args.first()?.kind else { return None };
     writer.buffer(global).filter(|buffer| buffer.access == Access::Bytes)?;
     let count =
         Some(place.ty.member_count()).filter(|&count| count > 0).map_or(String::new(), |count| count.to_string());
-    let args = [writer.value(&place.args[1])].into_iter().chain(args(writer));
-    Some(Text::call(format_args!("{}.{method}{count}", writer.global_name(global)), args))
+    Some(format!("{}.{verb}{count}", writer.global_name(global)))
 }
 
 /// Whether an `int` is made of bare literals, and so has no type of its own in DXC.
@@ -187,12 +181,15 @@ impl Dialect for Hlsl {
         }
     }
 
-    fn load(&self, writer: &mut Writer, place: &Expr) -> Text {
-        byte_method(writer, "Load", place, |_| Vec::new()).unwrap_or_else(|| writer.place(place))
+    fn element(&self, writer: &mut Writer, element: &Expr, base: Text, index: Text) -> Text {
+        match byte_method(writer, "Load", element) {
+            Some(method) => Text::call(method, [index]),
+            None => base.then(format_args!("[{index}]")),
+        }
     }
 
     fn store(&self, writer: &mut Writer, target: &Expr, value: &Expr) -> Option<Text> {
-        byte_method(writer, "Store", target, |writer| vec![writer.value(value)])
+        Some(Text::call(byte_method(writer, "Store", target)?, [writer.value(&target.args[1]), writer.value(value)]))
     }
 
     fn builtin(&self, _: &mut Writer, builtin: Builtin) -> Text {
@@ -253,8 +250,10 @@ impl Dialect for Hlsl {
 
     fn atomic(&self, writer: &mut Writer, op: Op, target: &Expr, args: Vec<Text>) -> Text {
         let name = format!("Interlocked{}", reduction(op));
-        byte_method(writer, &name, target, |_| args.clone())
-            .unwrap_or_else(|| Text::call(name, [writer.place(target)].into_iter().chain(args)))
+        match byte_method(writer, &name, target) {
+            Some(method) => Text::call(method, [writer.value(&target.args[1])].into_iter().chain(args)),
+            None => Text::call(name, [writer.place(target)].into_iter().chain(args)),
+        }
     }
 
     fn barrier(&self, storage: bool) -> &'static str {

@@ -104,7 +104,7 @@ pub(crate) trait Dialect {
         Text::call(self.ty(writer, ty), parts)
     }
 
-    fn element(&self, _: &mut Writer, _whole: &Expr, base: Text, index: Text) -> Text {
+    fn element(&self, _: &mut Writer, _element: &Expr, base: Text, index: Text) -> Text {
         base.then(format_args!("[{index}]"))
     }
 

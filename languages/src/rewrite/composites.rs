@@ -65,13 +65,14 @@ fn overwrite(editor: &mut Editor, picks: &[u8], first: Expr, second: Expr) -> Ex
     copy
 }
 
-/// Turns `a = b.zxy` into `a.yzx = b`, unless it declares `a`.
+/// Turns `a = b.zxy` into `a.yzx = b`, where `a` is a member. A variable may be declared by the store,
+/// and an indexed place may be words of a buffer.
 fn permute_target(stmt: &mut Stmt) {
     let Stmt::Store { target, value } = stmt else { return };
     let (Kind::Swizzle(picks), [source]) = (&value.kind, &mut value.args[..]) else { return };
     let position = |component| picks.iter().position(|&pick| pick == component).map(|position| position as u8);
     let inverse: Option<Vec<u8>> = (0..picks.len() as u8).map(position).collect();
-    if let Some(inverse) = inverse.filter(|_| source.ty == target.ty && !target.args.is_empty()) {
+    if let Some(inverse) = inverse.filter(|_| source.ty == target.ty && matches!(target.kind, Kind::Member(_))) {
         (*target, *value) = (swizzle(target.take(), &inverse), source.take());
     }
 }

@@ -56,12 +56,12 @@ impl Writer<'_> {
                     Type::Vector(..) if dialect.has_vectors() => {
                         base.then(format_args!(".{}", COMPONENTS[*member as usize]))
                     }
-                    _ => dialect.element(self, whole, base, Text::atom(member.to_string())),
+                    _ => dialect.element(self, expr, base, Text::atom(member.to_string())),
                 }
             }
             Kind::Index => {
                 let (base, index) = (self.place(&expr.args[0]), self.value(&expr.args[1]));
-                dialect.element(self, &expr.args[0], base, index)
+                dialect.element(self, expr, base, index)
             }
             Kind::Construct => {
                 let parts = self.values(&expr.args);

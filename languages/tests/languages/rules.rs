@@ -14,6 +14,27 @@ fn generated_programs_keep_the_rules_of_their_language() {
     }
 }
 
+#[test]
+fn whatever_the_reducer_proposes_is_printed_or_refused() {
+    let mut printed = 0;
+    for seed in seeds(400).step_by(50) {
+        let mut proposals = 0;
+        diverge_generators::kernel::edit::shrink(generate(Language::Hlsl, seed).program, 0, &mut |candidate| {
+            printed += Language::ALL.into_iter().filter(|language| language.print(candidate).is_ok()).count();
+            proposals += 1;
+            (proposals < 300).then_some(proposals % 23 == 0)
+        });
+    }
+    assert!(printed > 1000, "{printed}");
+}
+
+#[test]
+fn a_component_of_a_byte_buffers_vector_is_taken_after_the_load() {
+    let text = "(spelling byte-buffers short-stores) (global g0 storage u32x2 (data 1 2))
+        (function f0 (tree (store g0 (swizzle (0 3) (u32x2 5 6) g0))))";
+    assert!(Language::Hlsl.print(&program(text)).unwrap().text.contains("v0.y = buf0.Load2(0u).y;"));
+}
+
 /// The cases follow the table in WGSL's "Statement Behavior Analysis".
 #[test]
 fn wgsl_loops_need_an_exit_that_control_can_reach() {

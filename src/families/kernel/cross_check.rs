@@ -3,41 +3,42 @@
 use super::compare::UNDEFINED;
 use super::shader::Shader;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};
-use diverge_targets::{DeviceStep, Format, Outcome};
+use diverge_targets::{DeviceStep, Format, Outcome, Step};
 use diverge_triage::Kind;
 use diverge_triage::finding::Condition;
 
 pub(super) fn run(shader: &Shader, route: &Route, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
-    let mut conditions = ask_other_compilers(shader, failure, lab)?;
+    let mut conditions = ask_other_compilers(shader, route, failure, lab)?;
     conditions.extend(ask_drivers(shader, route, failure, lab)?);
     Ok(conditions)
 }
 
 /// Our own source is in doubt when several compilers all get it wrong.
-fn ask_other_compilers(shader: &Shader, failure: &Failure, lab: &mut Lab) -> Result<Vec<Condition>, String> {
-    if shader.format == Format::Spirv || failure.position > 0 || lab.is_in_process {
-        return Ok(Vec::new());
-    }
-    let (mut conditions, mut asked) = (Vec::new(), vec![failure.stage.clone()]);
+fn ask_other_compilers(
+    shader: &Shader,
+    route: &Route,
+    failure: &Failure,
+    lab: &mut Lab,
+) -> Result<Vec<Condition>, String> {
+    let asks = shader.format != Format::Spirv && failure.position == 0 && !lab.is_in_process;
+    let Some(own) = route.pipeline.steps.first().filter(|_| asks) else { return Ok(Vec::new()) };
+    // Stages that run one program share its front end, and with it its bugs.
+    let program = |step: &Step| step.stage.command_line(&[], "", "").and_then(|words| words.into_iter().next());
+    let (mut conditions, mut asked, mut has_witness) = (Vec::new(), vec![own.stage.name.clone()], false);
     for way in lab.catalog.completions(shader.format) {
-        let Some(name) = way.steps.first().map(|step| &step.stage.name).filter(|name| !asked.contains(name)) else {
-            continue;
-        };
-        asked.push(name.clone());
+        let Some(other) = way.steps.first().filter(|step| !asked.contains(&step.stage.name)) else { continue };
+        asked.push(other.stage.name.clone());
         let outcome = match shader.test(&Route::new(&way, 0), lab) {
             Verdict::Agreed(_) => Status::Fixed,
             Verdict::Failed(other) if other.kind == failure.kind => Status::Failing,
             _ => continue,
         };
-        conditions.push(Condition { change: format!("run it on {name}"), outcome });
+        // A user's stage may be another build of any of them, so they are no witnesses against it.
+        has_witness |= program(other) != program(own) && !own.stage.configured;
+        conditions.push(Condition { change: format!("run it on {}", other.stage.name), outcome });
     }
-    // Stages whose names start alike share a front end, and with it its bugs.
-    let maker = |name: &str| name.trim_start_matches("run it on ").split('-').next().map(String::from);
-    let independent = conditions.iter().filter(|condition| maker(&condition.change) != maker(&failure.stage)).count();
-    if failure.kind == Kind::WrongResult
-        && independent > 0
-        && conditions.iter().all(|condition| condition.outcome == Status::Failing)
-    {
+    let all_fail = conditions.iter().all(|condition| condition.outcome == Status::Failing);
+    if failure.kind == Kind::WrongResult && has_witness && all_fail {
         return Err("every other compiler of the language disagrees with the interpreter too".into());
     }
     Ok(conditions)
