@@ -156,7 +156,6 @@ pub enum Instr {
         default: usize,
     },
     Return,
-    Unreachable,
 }
 
 /// A call of one of DXIL's operations.

@@ -153,6 +153,7 @@ fn a_broken_rule_is_named() {
     let cases = [
         ("%n = trunc i32 %x to i5\n%y = sext i5 %n to i32", "TYPES.INTWIDTH"),
         ("%a = alloca i64\nstore volatile i32 %x, ptr %a\n%y = load volatile i32, ptr %a", "INSTR.PTRBITCAST"),
+        ("switch i32 %x, label %no [i32 0, label %on]\nno: unreachable\non: %y = add i32 %x, 1", "INSTR.ALLOWED"),
         ("%y = call i32 @other(i32 %x)", "DECL.DXILFNEXTERN"),
     ];
     for (body, rule) in cases {

@@ -163,7 +163,7 @@ impl Reader<'_> {
                 }
                 Instr::Jump { selector, cases, default }
             }
-            _ => Instr::Unreachable,
+            _ => return Err(invalid("unreachable is not allowed (INSTR.ALLOWED)")),
         })
     }
 

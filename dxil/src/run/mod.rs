@@ -96,7 +96,6 @@ impl Workgroup<'_, '_> {
                     self.enter(own, case.map_or(*default, |&(_, block)| block))?;
                 }
                 Instr::Return => return Ok(false),
-                Instr::Unreachable => return Err(undefined("control reaches a block marked unreachable")),
                 Instr::Call(call) if call.opcode == BARRIER => {
                     if own.registers[call.args[0]] & SYNC_GROUP != 0 {
                         return Ok(true);

@@ -27,7 +27,7 @@ fn seeds() -> std::ops::Range<u64> {
 
 fn generate(seed: u64, target: Target) -> Judged {
     let (bytes, features) = (entropy(seed), Features::all() - target.lacks());
-    let is_graph = seed % 3 == 0 && features.has(Construct::Graph);
+    let is_graph = seed.is_multiple_of(3) && features.has(Construct::Graph);
     let mut bytes = Unstructured::new(&bytes);
     let mut features = kernel::swarm(&mut bytes, features, &[]);
     features.set(Construct::Graph, is_graph);
