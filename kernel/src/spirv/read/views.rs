@@ -17,6 +17,9 @@ pub fn has_texel_buffers(module: &[u8]) -> bool {
     words::to_words(module).is_ok_and(declares)
 }
 
+/// A scalar of a view, and the words that hold it.
+type Leaf = (Scalar, Vec<Expr>);
+
 fn bytes(scalar: Scalar) -> u32 {
     scalar.bits() / 8
 }
@@ -102,7 +105,7 @@ impl<'a> Reader<'a> {
 
 impl Lifter<'_, '_> {
     /// The words that hold each leaf of a place, if it lies in a view.
-    pub fn words_of(&mut self, place: &Expr) -> Read<Option<Vec<(Scalar, Vec<Expr>)>>> {
+    pub fn words_of(&mut self, place: &Expr) -> Read<Option<Vec<Leaf>>> {
         let Kind::Global(global) = place.root().kind else { return Ok(None) };
         if !self.reader.viewed.contains(&global) {
             return Ok(None);
@@ -136,7 +139,7 @@ impl Lifter<'_, '_> {
 
     pub fn load(&mut self, place: Expr) -> Read<Expr> {
         let Some(leaves) = self.words_of(&place)? else { return Ok(place) };
-        let join = |(leaf, mut words): (Scalar, Vec<Expr>)| {
+        let join = |(leaf, mut words): Leaf| {
             let word = words[0].ty.scalar().unwrap_or(Scalar::U32);
             let ty = Type::numeric(word, words.len() as u32);
             let whole =
