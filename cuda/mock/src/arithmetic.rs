@@ -121,7 +121,8 @@ fn integer(instr: &Instr, name: &str, ty: Scalar, [a, b, c, d]: [u64; 4]) -> Opt
 
 /// Rounds `value + error` as the instruction says, where the error is too small to change the nearest double.
 fn rounded(instr: &Instr, ty: Scalar, value: f64, error: f64) -> u64 {
-    let value = if instr.has("sat") { value.max(0.0).min(1.0) } else { value };
+    let saturated = if value.is_nan() { 0.0 } else { value.clamp(0.0, 1.0) };
+    let value = if instr.has("sat") { saturated } else { value };
     let nearest = ty.encode(value);
     let missing = (value - ty.to_f64(nearest) + error).partial_cmp(&0.0);
     let (is_negative, is_below, is_above) =
@@ -167,8 +168,8 @@ fn float(instr: &Instr, name: &str, ty: Scalar, operands: [u64; 4]) -> Option<u6
 }
 
 fn convert(instr: &Instr, to: Scalar, from: Scalar, bits: u64) -> u64 {
-    let modes: [(_, fn(f64) -> f64); 4] =
-        [("rni", f64::round_ties_even), ("rzi", f64::trunc), ("rmi", f64::floor), ("rpi", f64::ceil)];
+    let modes =
+        [("rni", f64::round_ties_even as fn(f64) -> f64), ("rzi", f64::trunc), ("rmi", f64::floor), ("rpi", f64::ceil)];
     let number = || {
         modes.iter().find(|(mode, _)| instr.has(mode)).map_or(real(from, bits), |(_, round)| round(real(from, bits)))
     };

@@ -152,9 +152,7 @@ def empty(cache: Path) -> None:
             Path(folder, name).unlink(missing_ok=True)
 
 
-def serve_from_children(
-    channel: socket.socket, dr: ModuleType, cache: Path
-) -> None:
+def serve_from_children(channel: socket.socket, dr: ModuleType, cache: Path) -> None:
     for count in itertools.count(1):
         if (child := os.fork()) == 0:
             with contextlib.suppress(Exception):
@@ -171,7 +169,9 @@ def serve_from_children(
 
 
 def serve_in_place(channel: socket.socket, dr: ModuleType, cache: Path) -> None:
-    flags = [flag for flag in dr.JitFlag.__members__.values() if flag.value.bit_count() == 1]
+    flags = [
+        flag for flag in dr.JitFlag.__members__.values() if flag.value.bit_count() == 1
+    ]
     defaults = [(flag, dr.flag(flag)) for flag in flags]
     for count in itertools.count(1):
         answer(channel)
