@@ -19,10 +19,17 @@ pub struct Targets {
 
 impl Targets {
     pub fn load(&self) -> anyhow::Result<(Catalog, Vec<Pipeline>)> {
+        check_temporary_folder()?;
         let catalog = Catalog::load(self.config.as_deref())?;
         let pipelines = catalog.select(&self.names)?;
         Ok((catalog, pipelines))
     }
+}
+
+/// Without room there, compilers cannot be asked what they support, and would pass for unusable.
+pub fn check_temporary_folder() -> anyhow::Result<()> {
+    let probe = tempfile::tempfile().and_then(|mut file| file.write_all(&[0; 4096]));
+    probe.with_context(|| format!("cannot write to {:?}; free some space or set TMPDIR", std::env::temp_dir()))
 }
 
 /// A flag that Ctrl-C, SIGTERM and SIGHUP set. A second Ctrl-C ends the process at once.

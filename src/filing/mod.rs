@@ -15,7 +15,7 @@ pub use saving::MOST_LONE_BUCKETS;
 
 use crate::campaign::Shard;
 use crate::oracle::Lab;
-use crate::suspect::{Setback, Suspect};
+use crate::suspect::{Setback, Suspect, is_among};
 use diverge_targets::{Catalog, Pipeline};
 use diverge_triage::{Mark, Store};
 use rustc_hash::FxHashMap;
@@ -114,10 +114,7 @@ impl<'a> Filing<'a> {
     pub fn take_hit(&self, hit: Hit, lacking: &[String], lab: &mut Lab) -> anyhow::Result<()> {
         let (suspect, features) = (&hit.suspect, hit.suspect.case.features());
         // A generator cannot leave out every feature, and a stage is not to blame for one that it says it lacks.
-        let is_lacking = |feature: &String| {
-            lacking.iter().any(|name| name.eq_ignore_ascii_case(feature) || feature.split('.').next() == Some(name))
-        };
-        if features.iter().any(is_lacking) {
+        if lacking.iter().any(|name| is_among(name, &features)) {
             return Ok(());
         }
         let (started, needs_sorting) = (Instant::now(), suspect.failure.needs_sorting());
@@ -176,8 +173,9 @@ impl<'a> Filing<'a> {
 
     /// Works on a job for one turn. If that opens a bucket, it returns the lane of the job's hit.
     pub fn investigate(&self, mut job: Job, allowance: &Allowance, lab: &mut Lab) -> anyhow::Result<Option<usize>> {
-        let started = Instant::now();
+        let (started, slices) = (Instant::now(), job.slices);
         let result = self.examine(&mut job, allowance, lab);
+        job.lost_turns += u32::from(result == Err(Setback::Interrupted) && job.slices == slices);
         let stage = job.suspect.failure.stage.clone();
         self.state().stage(&stage).investigating += started.elapsed();
         let Suspect { is_confirmed, is_minimized, ref failure, .. } = job.suspect;

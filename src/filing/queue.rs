@@ -13,6 +13,8 @@ const RUNS_OF_A_SLICE: u32 = 1000;
 const SHORTEST_SLICE: Duration = Duration::from_secs(3);
 /// A bug that is not reported until it is minimized, or that stops many programs, gets this many slices before others.
 const SLICES_AHEAD: u32 = 2;
+/// A failure whose runs keep being interrupted, as on a device that is lost, is left for the next run.
+const MOST_LOST_TURNS: u32 = 5;
 const MOST_DOUBLINGS: u32 = 8;
 /// Investigations may run this far ahead of fuzzing, so that a short campaign still minimizes something.
 const HEAD_START: Duration = Duration::from_secs(1);
@@ -37,6 +39,8 @@ pub struct Job {
     pub(super) lane: Option<usize>,
     pub(super) seen_at: Duration,
     pub(super) slices: u32,
+    /// The turns in which it could not even be confirmed.
+    pub(super) lost_turns: u32,
     /// Its bucket, once it has one.
     pub(super) bucket: Option<String>,
     /// The hits that are to be counted in that bucket.
@@ -61,6 +65,7 @@ impl Job {
             lane: None,
             seen_at: Duration::ZERO,
             slices: 0,
+            lost_turns: 0,
             bucket: None,
             hits: 0,
             earlier: None,
@@ -109,7 +114,7 @@ impl Filing<'_> {
         let spent: Duration = state.stages.values().map(|stage| stage.investigating).sum();
         let may_reduce = spent < allowance.so_far.saturating_add(HEAD_START);
         let mut due = Vec::new();
-        for (index, job) in state.queue.iter_mut().enumerate() {
+        for (index, job) in state.queue.iter_mut().enumerate().filter(|(_, job)| job.lost_turns < MOST_LOST_TURNS) {
             let bucket = job.bucket.as_ref().and_then(|id| state.buckets.get(id)).map(|bucket| &*bucket);
             job.is_blocking = bucket.is_some_and(Bucket::is_blocking);
             let may_unblock = job.is_blocking && spent < allowance.in_all;

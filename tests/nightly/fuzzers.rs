@@ -45,6 +45,13 @@ fn a_target_stops_at_a_new_bucket_and_then_goes_past_it() {
     let again = fuzz(&sandbox, "test-fuzzer", "panic", &format!("tmp/{}", artifact.display()));
     assert!(!again.status.success() && text(&again.stderr).contains("the planted bug"), "a file always shows its bug");
 
+    sandbox.write("diverge.toml", fuzz(&sandbox, "test-fuzzer", "", "--print-config").stdout);
+    std::fs::remove_file(sandbox.path("tmp").join(program)).unwrap();
+    let words = "triage tmp --kind shader --config diverge.toml --target planted --reduce-time 0s --out raw --json";
+    let triaged =
+        sandbox.command(&words.split(' ').collect::<Vec<_>>()).env("PLANTED", "panic").env_remove("TMPDIR").output();
+    assert!(text(&triaged.unwrap().stdout).contains("the planted bug"), "the raw bytes stand for the same program");
+
     let later = fuzz(&sandbox, "test-fuzzer", "panic", "-runs=100 --known=diverge-out --out=later");
     assert!(later.status.success(), "{}", text(&later.stderr));
     assert_eq!(messages(&sandbox, "later"), ["the planted bug of subtractions"]);

@@ -1,6 +1,6 @@
 //! Shards, shared folders, merging, and campaigns that are killed or cannot go on.
 
-use crate::planted::{COPY, MINE, checked, each, miscompiling, panicking};
+use crate::planted::{COPY, MINE, checked, each, folder_of, miscompiling, panicking};
 use crate::support::{Sandbox, findings, text};
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -67,6 +67,33 @@ fn two_campaigns_in_one_folder_lose_no_hit_and_merge_into_one_bucket() {
     // One that starts later may take up what the other has pending, and count it too.
     assert!(findings(&merged).len() == 1 && (failed..=failed + 1).contains(&hits(&merged)), "{failed} {merged}");
     assert_eq!(merged["programs"], 60);
+}
+
+#[test]
+fn a_wrong_result_that_two_shards_named_differently_merges_into_one() {
+    let sandbox = Sandbox::new();
+    sandbox.script_stage(&miscompiling("swapped-subtraction"), "");
+    let [plain, longer] = ["plain", "longer"].map(|out| sandbox.fuzz(&format!("{MINE} --count 12 --out {out}")));
+    let folder = folder_of(&findings(&longer)[0]);
+    let mut stored: Value = serde_json::from_slice(&sandbox.file_of(&findings(&longer)[0], "finding.json")).unwrap();
+    stored["features"].as_array_mut().unwrap().push("loop".into());
+    stored["bucket"] = "0123456789ab".into();
+    sandbox.write(&format!("{folder}/finding.json"), stored.to_string()).run(&["mark", folder, "--intended"]);
+    let (_, merged) = checked(&sandbox, "merge longer plain --out merged");
+    assert_eq!((each(&merged, "bucket"), hits(&merged)), (each(&plain, "bucket"), hits(&plain)));
+    assert_eq!(findings(&merged)[0]["mark"]["status"], "intended");
+}
+
+#[test]
+fn a_failure_that_cannot_be_run_again_stays_pending() {
+    let sandbox = Sandbox::new();
+    let calls = sandbox.path("calls");
+    let script = format!(
+        "echo >>'{0}'; case $(wc -l <'{0}') in 1) {COPY};; 2) kill -SEGV $$;; *) kill -KILL $$;; esac",
+        calls.display()
+    );
+    let summary = sandbox.script_stage(&script, "").fuzz(&format!("{MINE} --count 2"));
+    assert_eq!((findings(&summary).len(), &summary["pending"]), (0, &1.into()));
 }
 
 #[test]

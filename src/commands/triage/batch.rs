@@ -6,7 +6,7 @@ use super::journal::{Fate, Journal};
 use super::note;
 use super::sweep::{Swept, Triage};
 use crate::commands::check::INTERRUPTED;
-use crate::commands::options::{Targets, cancel_on_signals, print, print_json, width};
+use crate::commands::options::{Targets, cancel_on_signals, check_temporary_folder, print, print_json, width};
 use crate::commands::reduce::{self, session::Session};
 use crate::families;
 use crate::oracle::Route;
@@ -64,6 +64,7 @@ pub fn check_exclusive(targets: &Targets, options: &Options) -> anyhow::Result<(
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (started, cancel) = (Instant::now(), cancel_on_signals()?);
     check_exclusive(&arguments.targets, &arguments.options)?;
+    check_temporary_folder()?;
     let command = arguments.options.parse()?;
     let catalog = Catalog::load(arguments.targets.config.as_deref())?;
     let routes: Vec<Route> = match &command {
