@@ -70,13 +70,19 @@ impl Campaign<'_> {
 
     fn allowance(&self) -> Allowance {
         let Budget::Time(time) = self.settings.budget else {
-            let (so_far, in_all) = (Duration::MAX, Duration::MAX);
-            return Allowance { so_far, in_all, longest_first_slice: COUNTED_FIRST_SLICE, most_slices: COUNTED_SLICES };
+            let (so_far, ahead_of_time) = (Duration::MAX, Duration::MAX);
+            return Allowance {
+                so_far,
+                ahead_of_time,
+                longest_first_slice: COUNTED_FIRST_SLICE,
+                most_slices: COUNTED_SLICES,
+            };
         };
         let left = time.saturating_sub(self.earlier_time);
         Allowance {
             so_far: self.state().schedule.fuzzing_time(),
-            in_all: left.saturating_mul(self.settings.jobs as u32) / 2,
+            // Less than the half that is theirs, so that some is left for what is found late.
+            ahead_of_time: left.saturating_mul(self.settings.jobs as u32) / 5 * 2,
             longest_first_slice: left / 10,
             most_slices: u32::MAX,
         }

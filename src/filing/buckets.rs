@@ -14,6 +14,9 @@ const WAYS: &str = "ways";
 const FADING: f64 = 0.99;
 /// With this many recent hits that steering cannot prevent, a bucket stands in the way of fuzzing.
 const BLOCKING_HITS: f64 = 2.5;
+/// With this many over all of a stage's buckets, so does any that has had one lately.
+const BLOCKING_HITS_OF_A_STAGE: f64 = 10.0;
+const A_RECENT_HIT: f64 = 0.4;
 /// More cases of a bucket are minimized when they show another way to it: a few, or many while it is blocking.
 const FEW_INVESTIGATIONS: u32 = 4;
 const MOST_INVESTIGATIONS: u32 = 40;
@@ -109,7 +112,7 @@ impl Bucket {
         takes_it
     }
 
-    pub fn is_blocking(&self) -> bool {
+    fn is_blocking(&self) -> bool {
         self.is_steering && self.unexplained >= BLOCKING_HITS
     }
 
@@ -157,6 +160,12 @@ impl Buckets {
 
     pub(super) fn of_stage<'a>(&'a self, stage: &'a str) -> impl Iterator<Item = &'a Bucket> {
         self.0.iter().filter(move |bucket| bucket.stage == stage)
+    }
+
+    pub(super) fn holds_back_its_stage(&self, bucket: &Bucket) -> bool {
+        let of_stage = || self.of_stage(&bucket.stage).map(|bucket| bucket.unexplained).sum::<f64>();
+        bucket.is_blocking()
+            || (bucket.is_steering && bucket.unexplained >= A_RECENT_HIT && of_stage() >= BLOCKING_HITS_OF_A_STAGE)
     }
 
     pub(super) fn like<'a>(&'a self, failure: &'a Failure) -> impl Iterator<Item = &'a Bucket> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Counting in runs keeps a slow compiler or a loaded machine from cutting every reduction short.
 const RUNS_OF_A_SLICE: u32 = 1000;
 const SHORTEST_SLICE: Duration = Duration::from_secs(3);
-/// A bug that is not reported until it is minimized, or that stops many programs, gets this many slices before others.
+/// A pressing job gets this many slices before any other has one.
 const SLICES_AHEAD: u32 = 2;
 /// A failure whose runs keep being interrupted, as on a device that is lost, is left for the next run.
 const MOST_LOST_TURNS: u32 = 5;
@@ -26,8 +26,8 @@ const WORTH_OF_A_WRONG_RESULT: f64 = 5.0;
 pub struct Allowance {
     /// What all investigations may have taken so far: as much as fuzzing has, where the two share the time.
     pub so_far: Duration,
-    /// What they may take in the whole run. A bug that stops many programs draws on this ahead of time.
-    pub in_all: Duration,
+    /// What they may have taken in any case, for the sake of a pressing job.
+    pub ahead_of_time: Duration,
     pub longest_first_slice: Duration,
     /// The slices after which a reduction is left as it is.
     pub most_slices: u32,
@@ -49,8 +49,8 @@ pub struct Job {
     pub(super) earlier: Option<Earlier>,
     run_time: Duration,
     features: usize,
-    /// Whether its bug stopped many programs when its turn came.
-    is_blocking: bool,
+    /// Whether, when its turn came, its bug was not reported yet or stood in the way of fuzzing.
+    is_pressing: bool,
 }
 
 impl Job {
@@ -71,7 +71,7 @@ impl Job {
             earlier: None,
             run_time: Duration::ZERO,
             features: 0,
-            is_blocking: false,
+            is_pressing: false,
         }
     }
 
@@ -88,8 +88,11 @@ impl Job {
     }
 
     pub(super) fn slice(&self, allowance: &Allowance) -> Duration {
-        let longest =
-            allowance.longest_first_slice.min(if self.is_blocking { allowance.in_all } else { allowance.so_far });
+        let longest = allowance.longest_first_slice.min(if self.is_pressing {
+            allowance.ahead_of_time
+        } else {
+            allowance.so_far
+        });
         let first = (self.run_time * RUNS_OF_A_SLICE).min(longest).max(SHORTEST_SLICE);
         first * (1 << self.slices.min(MOST_DOUBLINGS))
     }
@@ -115,14 +118,16 @@ impl Filing<'_> {
         let may_reduce = spent < allowance.so_far.saturating_add(HEAD_START);
         let mut due = Vec::new();
         for (index, job) in state.queue.iter_mut().enumerate().filter(|(_, job)| job.lost_turns < MOST_LOST_TURNS) {
-            let bucket = job.bucket.as_ref().and_then(|id| state.buckets.get(id)).map(|bucket| &*bucket);
-            job.is_blocking = bucket.is_some_and(Bucket::is_blocking);
-            let may_unblock = job.is_blocking && spent < allowance.in_all;
-            if job.has_new_signature() || ((may_reduce || may_unblock) && job.slices < allowance.most_slices) {
+            let bucket = state
+                .buckets
+                .of_stage(&job.suspect.failure.stage)
+                .find(|bucket| Some(&bucket.id) == job.bucket.as_ref());
+            job.is_pressing = bucket.is_none_or(|bucket| state.buckets.holds_back_its_stage(bucket));
+            let may_go_ahead = job.is_pressing && spent < allowance.ahead_of_time;
+            if job.has_new_signature() || ((may_reduce || may_go_ahead) && job.slices < allowance.most_slices) {
                 let had = state.stages.get(&job.suspect.failure.stage).map(|stage| stage.investigating);
                 let worth = std::cmp::Reverse(job.worth(bucket).to_bits());
-                let is_pressing = job.bucket.is_none() || job.is_blocking;
-                let turn = job.slices + if is_pressing { 0 } else { SLICES_AHEAD };
+                let turn = job.slices + if job.is_pressing { 0 } else { SLICES_AHEAD };
                 due.push((!job.has_new_signature(), had, turn, worth, index));
             }
         }
