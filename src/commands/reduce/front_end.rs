@@ -67,22 +67,17 @@ pub struct FrontEnd {
 impl FrontEnd {
     /// `None` when nothing that is installed accepts the original.
     pub fn find(session: &Session, input: &Input, job: impl Fn(Vec<OsString>) -> Job) -> anyhow::Result<Option<Self>> {
-        let try_line = |line: &str, lab: &mut Lab| -> anyhow::Result<Outcome<Self>> {
+        let try_line = |line: &str, name: &str, lab: &mut Lab| -> anyhow::Result<Outcome<Self>> {
             // The file's name reaches the shell as an argument, never as text.
             let script = line.replace("@@", "\"$1\"").replace(OUTPUT.0, OUTPUT.1);
             let words = vec!["sh".into(), "-c".into(), script.into(), "sh".into(), input.name_as_argument()];
             let sandbox = session.sandbox(&job(words), session.compiler_timeout().max(Limits::default().time))?;
-            let name = line
-                .split_whitespace()
-                .next()
-                .filter(|_| session.arguments.reference.is_none())
-                .unwrap_or("`--reference`");
             Ok(sandbox.run(&mut lab.runner, &input.bytes)?.map(|module| Self::new(name, Some(sandbox), &module, lab)))
         };
         session.test(|lab| {
             if let Some(line) = &session.arguments.reference {
                 ensure!(line.contains("@@"), "`--reference` has no @@, so it would never see the file");
-                return match try_line(&with_absolute_program(line), lab)? {
+                return match try_line(&with_absolute_program(line), "`--reference`", lab)? {
                     Outcome::Done(front_end) => Ok(Some(front_end)),
                     failure => bail!("`--reference` does not accept the original{}", log_tail(failure.text())),
                 };
@@ -91,8 +86,10 @@ impl FrontEnd {
                 return Ok(Some(Self::new("spirv-val", None, &input.bytes, lab)));
             }
             let mut first_accepting = None;
-            for line in known_commands(input).into_iter().filter(|line| is_installed(line)) {
-                match try_line(&line, lab)? {
+            for line in known_commands(input) {
+                let (name, arguments) = line.split_once(' ').unwrap_or_default();
+                let Some(program) = session.catalog.program(name) else { continue };
+                match try_line(&format!("{} {arguments}", quoted(&program)), name, lab)? {
                     Outcome::Done(front_end) if front_end.gives_module && !front_end.validates_module => {
                         first_accepting = first_accepting.or(Some(front_end));
                     }
@@ -133,13 +130,12 @@ fn with_absolute_program(line: &str) -> String {
     let program = line.split_whitespace().next().unwrap_or_default();
     match env::current_dir() {
         Ok(folder) if program.contains('/') && Path::new(program).is_relative() && Path::new(program).is_file() => {
-            format!("'{}'/{}", folder.to_string_lossy().replace('\'', r"'\''"), line.trim_start())
+            format!("{}/{}", quoted(&folder), line.trim_start())
         }
         _ => line.to_owned(),
     }
 }
 
-fn is_installed(line: &str) -> bool {
-    let (program, path) = (line.split(' ').next().unwrap_or_default(), env::var_os("PATH").unwrap_or_default());
-    env::split_paths(&path).any(|folder| folder.join(program).is_file())
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }

@@ -117,7 +117,7 @@ impl Reader<'_> {
             (None, _) if file.is_spirv_binary() => {}
             (None, Language::Glsl | Language::Hlsl | Language::Wgsl | Language::Spirv) => {
                 file.front_end = self.front_end(&file)?.filter(|front_end| front_end.gives_module);
-                ensure!(file.front_end.is_some(), "nothing on PATH compiles it to SPIR-V");
+                ensure!(file.front_end.is_some(), "nothing that is installed compiles it to SPIR-V");
             }
             (None, Language::Plain) if is_raw_artifact => {
                 bail!("a fuzzer's artifact needs `--kind`, or its fuzz target after `--`")
