@@ -54,10 +54,11 @@ fn is_fatal(kind: Kind, log: &str) -> bool {
 
 impl Fuzzer {
     /// Exits if the harness cannot be set up, or once it has done what the command line asks for in place of fuzzing.
-    pub fn start(harness: anyhow::Result<Harness>) -> Fuzzer {
+    pub fn start(harness: impl FnOnce() -> anyhow::Result<Harness>) -> Fuzzer {
+        // This comes first: making a harness may start workers, which are copies of this program.
         diverge_targets::worker::serve_if_asked();
         let start = || {
-            let (harness, flags) = (&*Box::leak(Box::new(harness?)), Flags::read()?);
+            let (harness, flags) = (&*Box::leak(Box::new(harness()?)), Flags::read()?);
             let session = match &flags.mode {
                 Mode::Fuzz => Some(Mutex::new(Session::open(harness, &flags)?)),
                 Mode::Reproduce | Mode::Merge => None,

@@ -17,7 +17,7 @@ use std::sync::Arc;
 macro_rules! fuzz_target {
     ($harness:expr) => {
         static FUZZER: std::sync::LazyLock<$crate::harness::Fuzzer> =
-            std::sync::LazyLock::new(|| $crate::harness::Fuzzer::start($harness));
+            std::sync::LazyLock::new(|| $crate::harness::Fuzzer::start(|| $harness));
         libfuzzer_sys::fuzz_target!(init: std::sync::LazyLock::force(&FUZZER), |data: &[u8]| -> libfuzzer_sys::Corpus {
             if FUZZER.run(data) { libfuzzer_sys::Corpus::Keep } else { libfuzzer_sys::Corpus::Reject }
         });
