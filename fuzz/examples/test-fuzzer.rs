@@ -15,4 +15,8 @@ fn compile(module: &[u8]) -> Result<Vec<u8>, String> {
     Ok(module.to_vec())
 }
 
-diverge::fuzz_target!(diverge::harness::Harness::of_function("planted", "input = 'spirv'\noutput = 'spirv'", compile));
+diverge::fuzz_target!({
+    // Making a harness can start workers, and if each of those made one too, there would be no end to it.
+    assert!(std::env::args().all(|word| word != "--diverge-worker"), "a worker makes no harness");
+    diverge::harness::Harness::of_function("planted", "input = 'spirv'\noutput = 'spirv'", compile)
+});
