@@ -75,3 +75,13 @@ fn every_truncation_is_refused() {
     let module = printed();
     assert!((0..module.len()).all(|length| read(&module[..length]).is_err()));
 }
+
+#[test]
+fn an_instruction_that_runs_past_the_end_is_not_disassembled() {
+    let extension_of_50_words = 50 << 16 | 10;
+    let module: Vec<u8> = [0x0723_0203_u32, 0x0001_0300, 0, 1, 0, extension_of_50_words]
+        .iter()
+        .flat_map(|word| word.to_le_bytes())
+        .collect();
+    assert!(diverge_kernel::spirv::disassemble(&module).is_err());
+}

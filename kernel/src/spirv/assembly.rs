@@ -1,7 +1,7 @@
 //! Assembly text as `spirv-dis` spells it, with types and constants named after what they are.
 
 use super::ReadError;
-use super::words::to_words;
+use super::words::{split, to_words};
 use crate::ir::{Class, Scalar};
 use rspirv::binary::Disassemble;
 use rspirv::dr::{Instruction, Operand, load_words};
@@ -99,7 +99,10 @@ impl Names {
 
 /// The assembly of a module that [`print`](super::print) made, which `spirv-as --target-env vulkan1.1` takes.
 pub fn disassemble(module: &[u8]) -> Result<String, ReadError> {
-    let module = load_words(to_words(module)?).map_err(|error| ReadError::Invalid(error.to_string()))?;
+    let words = to_words(module)?;
+    // rspirv trusts each word count, and panics on one that runs past the end.
+    split(&words)?;
+    let module = load_words(words).map_err(|error| ReadError::Invalid(error.to_string()))?;
     let mut names = Names::default();
     for inst in module.entry_points.iter().chain(&module.debug_names) {
         if let [.., Operand::IdRef(id), Operand::LiteralString(name)]

@@ -137,7 +137,10 @@ fn check_completion(report: &Report, loaded: &Loaded, targets: &Targets) -> anyh
             }
         }
     }
-    let Some((name, tally)) = tallies.iter().find(|(_, tally)| tally.completed == 0 && tally.seconds > 0.0) else {
+    // A stage whose only runs the end of the budget cut short has not had its chance.
+    let was_tried = |tally: &Tally| tally.runs > 0 || tally.excuses.keys().any(|reason| reason != "cancelled");
+    let has_failed = |tally: &Tally| tally.completed == 0 && was_tried(tally);
+    let Some((name, tally)) = tallies.iter().find(|(_, tally)| has_failed(tally)) else {
         return Ok(());
     };
     let finding =
