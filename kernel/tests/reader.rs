@@ -65,9 +65,9 @@ fn a_phi_that_misses_a_predecessor_is_invalid() {
 fn an_instruction_that_the_reader_lacks_is_unsupported() {
     let error = error_after(|module| {
         let inst = find(module, Op::IMul);
-        *inst = Instruction::new(Op::IAddCarry, inst.result_type, inst.result_id, inst.operands.clone());
+        *inst = Instruction::new(Op::Ordered, inst.result_type, inst.result_id, inst.operands.clone());
     });
-    assert_eq!(error, ReadError::Unsupported("OpIAddCarry".into()));
+    assert_eq!(error, ReadError::Unsupported("OpOrdered".into()));
 }
 
 #[test]

@@ -41,7 +41,9 @@ pub struct Comparison<'a> {
 
 /// Loads folders that the user named, and names what it skips in them.
 pub fn load(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
-    paths.iter().try_for_each(|path| Ok::<_, anyhow::Error>(ensure!(path.is_dir(), "{path:?} is not a folder")))?;
+    for path in paths {
+        ensure!(path.is_dir(), "{path:?} is not a folder");
+    }
     let loaded = store::load_all(paths)?;
     loaded.skipped.iter().for_each(|error| note(format!("skipped: {error}")));
     Ok(loaded)

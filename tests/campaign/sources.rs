@@ -109,7 +109,7 @@ fn a_source_finding_holds_the_source_and_replays() {
     let stage = r#"[stage.mine]
         input = "wgsl"
         command = ["sh", "-c", "! grep -q 'continuing' \"$0\" || kill -SEGV $$", "{input}"]"#;
-    let summary = sandbox.write("diverge.toml", stage).fuzz("--config diverge.toml --target mine --count 10");
+    let summary = sandbox.write("diverge.toml", stage).fuzz("--config diverge.toml --target mine --count 40");
     let [finding] = findings(&summary) else { panic!("{summary}") };
     let source = text(&sandbox.file_of(finding, "repro.wgsl"));
     assert!(source.contains("continuing") && source.lines().count() <= 10, "{source}");

@@ -53,7 +53,7 @@ impl Project {
             input = "spirv"
             output = "spirv"
             command = ["./stage.sh", "{input}", "{output}"]
-            env = { NOTES = "notes" }"#;
+            env = { NOTES = "./notes" }"#;
         self.load(&format!("{table}\n{keys}")).unwrap().stage("test").unwrap().clone()
     }
 
