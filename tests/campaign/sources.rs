@@ -1,6 +1,9 @@
 //! Source languages, through real front ends and through chains.
 
-use crate::support::{Sandbox, findings, has, text};
+use crate::support::{DIVERGE, Sandbox, findings, has, text};
+use diverge::families::{self, Family, Withheld, kernel::SHADERS};
+use diverge::oracle::{Lab, Route, Verdict};
+use diverge_targets::Catalog;
 
 /// Doubles an input, which takes one `*` in every language.
 const DOUBLING: &str = "diverge-program 1 (dispatch (1 1 1) (1 1 1))
@@ -69,20 +72,21 @@ fn a_refusal_in_a_chain_needs_a_witness() {
 
 #[test]
 fn mature_front_ends_take_our_source_and_agree() {
-    for (stage, target) in
-        [("naga-wgsl", "naga-wgsl:trusted"), ("glslang", "glslang:default"), ("glslang-hlsl", "glslang-hlsl:default")]
-    {
+    for (stage, least) in [("naga-wgsl", 65), ("glslang", 95), ("glslang-hlsl", 90)] {
         if !has(&[stage]) {
             continue;
         }
-        let sandbox = Sandbox::new();
-        let agrees = |seed: &u32| {
-            sandbox.run(&["gen", "--seed", &seed.to_string(), "--target", target, "-o", "case.program"]);
-            run(&sandbox, &["--target", target])["status"] == "agrees"
+        diverge_targets::worker::set_program(DIVERGE);
+        let catalog = Catalog::load(None).unwrap();
+        let route = Route::new(&catalog.select(&[stage.into()]).unwrap()[0], 0);
+        let (mut lab, lacking) = (Lab::new(&catalog, Default::default(), None), SHADERS.lacking(&route.pipeline));
+        let agrees = |&seed: &u64| {
+            let case = families::generate(&SHADERS, seed, Withheld { lacking: &lacking, avoided: &[] });
+            matches!(case.test(&route, &mut lab), Verdict::Agreed(_))
         };
-        // Each has real bugs, which a few programs meet.
-        let agreed = (0..30).filter(agrees).count();
-        assert!(agreed >= 22, "{target} agrees on {agreed} of 30");
+        // Each has real bugs. One of naga's meets every program with an array in workgroup memory.
+        let agreed = (0..100).filter(agrees).count();
+        assert!(agreed >= least, "{stage} agrees on {agreed} of 100");
     }
 }
 

@@ -1,7 +1,7 @@
 //! `report.md`.
 
 use super::facts::{Listing, comparison_summary, facts, shown_values};
-use super::script::commands;
+use super::script::{commands, lines};
 use crate::finding::{ComparedValue, Condition};
 use crate::text::{printable, printable_lines};
 use crate::{Finding, Kind};
@@ -16,6 +16,11 @@ pub fn report(finding: &Finding, source: &str, log: &str, test: &str) -> String 
 
     blocks.push("## Reproducer".to_owned());
     blocks.extend(file(&finding.repro, Listing::of(source)));
+    if finding.standalone_commands().is_empty() && !finding.commands.is_empty() {
+        blocks.push("This compiles it:".to_owned());
+        blocks.push(fenced("sh", &printable_lines(&lines(&finding.commands))));
+        blocks.push("This also runs the output and compares its results:".to_owned());
+    }
     blocks.push(fenced("sh", &printable_lines(&commands(finding))));
     // Other tests repeat the reproducer. This one may hold IR that was made from it.
     if let Some(name) = finding.test.as_ref().filter(|name| name.ends_with(".ll") && !finding.repro.ends_with(".ll")) {

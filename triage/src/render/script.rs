@@ -14,11 +14,15 @@ pub fn script(finding: &Finding) -> String {
 
 /// The lines to run in the finding's folder.
 pub(super) fn commands(finding: &Finding) -> String {
-    let line = |words: &Vec<String>| words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
     match finding.standalone_commands() {
         [] => "diverge replay .".to_owned(),
-        commands => commands.iter().map(line).collect::<Vec<_>>().join("\n"),
+        commands => lines(commands),
     }
+}
+
+pub(super) fn lines(commands: &[Vec<String>]) -> String {
+    let line = |words: &Vec<String>| words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    commands.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn quoted(word: &str) -> String {

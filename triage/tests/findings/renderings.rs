@@ -111,6 +111,7 @@ fn the_script_passes_each_word_untouched_from_any_folder() {
 fn the_script_needs_diverge_only_where_the_compiler_is_not_enough() {
     assert!(written(crash(), "repro.sh").ends_with("\nflowc -O repro.spvasm\n"));
     assert!(written(wrong_result(), "repro.sh").ends_with("\ndiverge replay .\n"));
+    assert!(written(wrong_result(), "report.md").contains("```sh\nshadec repro.wgsl\n```"));
     let linked_in = Finding { commands: Vec::new(), ..crash().0 };
     assert!(written((linked_in, crash().1), "repro.sh").ends_with("\ndiverge replay .\n"));
 }
