@@ -71,6 +71,20 @@ fn a_refusal_in_a_chain_needs_a_witness() {
 }
 
 #[test]
+fn a_reference_compiler_answers_for_its_own_bug() {
+    if !has(&["glslang"]) {
+        return;
+    }
+    // glslang folds this array wrongly, whoever writes it.
+    let sandbox = Sandbox::new();
+    let program = "diverge-program 1 (dispatch (1 1 1) (1 1 1))
+        (global g0 storage (array (array f32x2x2 2) 1) (data 0 0 0 0 0 0 0 0))
+        (function f0 (tree (store g0 ((array (array f32x2x2 2) 1) 0 0 0 0 0 0 0 1))))";
+    let column = run(sandbox.write("case.program", program), &["--target", "naga-glsl:default"]);
+    assert_eq!(blamed(&column), ("wrong-result", "glslang"));
+}
+
+#[test]
 fn mature_front_ends_take_our_source_and_agree() {
     for (stage, least) in [("naga-wgsl", 65), ("glslang", 95), ("glslang-hlsl", 90)] {
         if !has(&[stage]) {

@@ -4,7 +4,7 @@
 use super::chain::Unjudged;
 use super::shader::Shader;
 use crate::oracle::{Failure, Lab, Route, Verdict};
-use diverge_targets::Pipeline;
+use diverge_targets::{Format, Pipeline};
 use diverge_triage::Kind;
 
 /// What compilers that have no part in the failure make of an output.
@@ -20,8 +20,27 @@ fn names(pipeline: &Pipeline) -> impl Iterator<Item = &String> {
     pipeline.steps.iter().map(|step| &step.stage.name).chain(drivers.map(|step| &step.device.name))
 }
 
+/// Prints the shader's program in a format, where there is a program.
+pub(super) type Print<'a> = &'a dyn Fn(Format) -> Option<Shader>;
+
+/// Whether the stage at which a failure shows has it too when it is given the program as we print it.
+fn fails_on_our_own(failure: &Failure, route: &Route, print: Print, lab: &mut Lab) -> bool {
+    let step = &route.pipeline.steps[failure.position];
+    let pipeline = Pipeline { steps: vec![step.clone()], device: None };
+    let alone = Route { pipeline, flags: vec![route.flags[failure.position].clone()] };
+    let verdict = print(step.stage.input).map(|shader| shader.test(&alone, lab));
+    matches!(verdict, Some(Verdict::Failed(own)) if own.matches(failure))
+}
+
 impl Shader {
-    pub(super) fn blame(&self, failure: Failure, unjudged: &[Unjudged], route: &Route, lab: &mut Lab) -> Verdict {
+    pub(super) fn blame(
+        &self,
+        failure: Failure,
+        unjudged: &[Unjudged],
+        route: &Route,
+        print: Print,
+        lab: &mut Lab,
+    ) -> Verdict {
         // No input excuses these.
         let Some(last) = unjudged.last().filter(|_| !matches!(failure.kind, Kind::Crash | Kind::Hang)) else {
             return failure.into();
@@ -52,7 +71,10 @@ impl Shader {
             };
         };
         match failure.kind {
-            _ if is_input_sound => failure.into(),
+            Kind::Rejected if is_input_sound && !reader.stage.lacks.is_empty() => {
+                Verdict::Skipped(format!("`{}` refuses {} that may have what it lacks", failure.stage, last.format))
+            }
+            _ if is_input_sound || fails_on_our_own(&failure, route, print, lab) => failure.into(),
             Kind::Rejected if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::InvalidOutput),
             Kind::WrongResult if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::WrongResult),
             // The chain has a bug wherever it lies, and the report shows the whole chain.

@@ -1,6 +1,7 @@
 //! Takes a shader through a pipeline. Each stage's SPIR-V is judged before the next stage sees it, so that
 //! the blame falls on the first one that misbehaves, and no driver is given a program that never ends.
 
+use super::blame::Print;
 use super::compare;
 use super::shader::{Contents, Shader};
 use crate::oracle::{Culprit, Failure, Lab, Route, Verdict};
@@ -19,6 +20,10 @@ pub(super) struct Unjudged {
 
 impl Shader {
     pub fn test(&self, route: &Route, lab: &mut Lab) -> Verdict {
+        self.test_with(route, &|_| None, lab)
+    }
+
+    pub(super) fn test_with(&self, route: &Route, print: Print, lab: &mut Lab) -> Verdict {
         if route.pipeline.input() != self.format {
             return Verdict::Skipped(format!(
                 "it is {}, and the pipeline takes {}",
@@ -28,7 +33,7 @@ impl Shader {
         }
         let mut unjudged = Vec::new();
         match self.follow(&self.module, route, &mut unjudged, lab) {
-            Verdict::Failed(failure) => self.blame(*failure, &unjudged, route, lab),
+            Verdict::Failed(failure) => self.blame(*failure, &unjudged, route, print, lab),
             verdict => verdict,
         }
     }

@@ -152,9 +152,10 @@ impl Case for Kernel {
     }
 
     fn test(&self, route: &Route, lab: &mut Lab) -> Verdict {
+        let mut test = |shader: &Shader| shader.test_with(route, &|format| self.print(format).ok(), lab);
         match route.pipeline.input() {
-            Format::Spirv => self.shader.test(route, lab),
-            format => self.print(format).map_or_else(Verdict::Skipped, |shader| shader.test(route, lab)),
+            Format::Spirv => test(&self.shader),
+            format => self.print(format).map_or_else(Verdict::Skipped, |shader| test(&shader)),
         }
     }
 

@@ -23,10 +23,14 @@ impl Lifter<'_, '_> {
             Op::ImageRead | Op::ImageFetch | Op::ImageWrite | Op::ImageQuerySize | Op::ImageTexelPointer => {
                 self.image_instruction(inst)
             }
-            // Programs are free of races, so an atomic load or store does what a plain one does.
+            // Programs are free of races, so an atomic load, store or exchange does what a plain one does.
             Op::Load | Op::AtomicLoad => self.load_from(inst.word(2)?).and_then(|value| self.define_value(inst, value)),
             Op::Store => self.value(inst.word(1)?).and_then(|value| self.store(inst, value)),
             Op::AtomicStore => self.value(inst.word(3)?).and_then(|value| self.store(inst, value)),
+            Op::AtomicExchange => {
+                let (old, new) = (self.load_from(inst.word(2)?)?, self.value(inst.word(5)?)?);
+                self.define_value(inst, old).and_then(|()| self.store(inst, new))
+            }
             Op::CopyMemory => self.load_from(inst.word(1)?).and_then(|source| self.store(inst, source)),
             Op::ArrayLength => {
                 let array = self.pointer(inst.word(2)?)?.0.ty.member(inst.word(3)?);
