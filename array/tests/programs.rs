@@ -174,3 +174,14 @@ fn a_script_sets_its_flags_and_asserts_its_results() {
     assert_eq!(script(&program, &Flags::parse(&["FastMath=off".into()]).unwrap(), checks), lines.join("\n") + "\n");
     assert!(Flags::parse(&["Debug, print(1)=on".into()]).is_err());
 }
+
+#[test]
+fn an_expanded_array_is_evaluated_before_any_other_kind_of_reduction() {
+    let evaluates = |first: &str, second: &str| {
+        let reduce = |how: &str| format!("scatter.{how} v0 u32:1 u32:0 bool:true");
+        let program = program(&format!("v0:u32 = data 1 2|{}|{}|observe v0", reduce(first), reduce(second)));
+        script(&program, &Flags::parse(&[]).unwrap(), Checks::Reported).contains("dr.eval(v0)")
+    };
+    assert!(evaluates("min.expand", "or.local") && evaluates("min", "or.expand"));
+    assert!(!evaluates("min.expand", "min.local") && !evaluates("min.local", "or.local"));
+}

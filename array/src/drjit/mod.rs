@@ -109,17 +109,19 @@ impl Printer<'_> {
         }
     }
 
-    /// Dr.Jit asks that an array be evaluated between two kinds of reduction that may both expand it.
+    /// Dr.Jit asks that an array be evaluated between a reduction that may expand it and one of another kind.
     fn separate_reductions(&mut self, stmt: &Stmt) {
         if self.is_in_flow() || !(stmt.blocks.is_empty() || stmt.kind.is_control_flow()) {
             return;
         }
         stmt.walk(&mut |inner| {
-            if let (Kind::ScatterReduce(op, Strategy::Auto | Strategy::Expand), Some(target)) =
-                (inner.kind, inner.target())
-                && self.expanded.insert(target, op).is_some_and(|earlier| earlier != op)
-            {
+            let (Kind::ScatterReduce(op, strategy), Some(target)) = (inner.kind, inner.target()) else { return };
+            if self.expanded.get(&target).is_some_and(|&earlier| earlier != op) {
+                self.expanded.remove(&target);
                 self.line(format!("dr.eval({target})"));
+            }
+            if matches!(strategy, Strategy::Auto | Strategy::Expand) {
+                self.expanded.insert(target, op);
             }
         });
     }
