@@ -132,11 +132,6 @@ impl Dialect for Hlsl {
         Some(format!("{qualifier} {declarator}{};", initialized(writer.initializer(id))))
     }
 
-    fn passed_along(&self, writer: &mut Writer, outer: Outer) -> Option<String> {
-        let Outer::Builtin(builtin) = outer else { return None };
-        Some(self.declarator(writer, &builtin.ty(), builtin_name(builtin)))
-    }
-
     fn entry(&self, writer: &mut Writer, outers: &[Outer]) -> (String, Vec<String>) {
         let parameter = |&outer: &Outer| {
             let Outer::Builtin(builtin) = outer else { return None };

@@ -1,4 +1,4 @@
-//! The words of each language. Where a method has a body, that is what the heirs of C share.
+//! The words of each language. Where a method has a body, that is what several of them share.
 
 mod cuda;
 mod glsl;
@@ -56,7 +56,10 @@ pub(crate) trait Dialect {
     fn global(&self, writer: &mut Writer, global: GlobalId) -> Option<String>;
 
     /// The parameter through which functions get something that only the entry point has, if this is such a thing.
-    fn passed_along(&self, writer: &mut Writer, outer: Outer) -> Option<String>;
+    fn passed_along(&self, writer: &mut Writer, outer: Outer) -> Option<String> {
+        let Outer::Builtin(builtin) = outer else { return None };
+        Some(self.declarator(writer, &builtin.ty(), builtin_name(builtin)))
+    }
 
     /// What comes before the entry point's body, and the first lines of that.
     fn entry(&self, writer: &mut Writer, outers: &[Outer]) -> (String, Vec<String>);
