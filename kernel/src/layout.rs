@@ -71,6 +71,11 @@ impl BufferLayout {
     }
 }
 
+/// No buffer holds a bool, and in workgroup memory it counts as a word.
+fn bytes(scalar: Scalar) -> u32 {
+    if scalar == Scalar::Bool { 4 } else { scalar.bits() / 8 }
+}
+
 /// The rules that place values in a buffer: std430, or for uniform buffers std140.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rules {
@@ -94,8 +99,8 @@ impl Rules {
 
     pub fn alignment(self, ty: &Type) -> u32 {
         match *ty {
-            Type::Scalar(scalar) => scalar.bits() / 8,
-            Type::Vector(scalar, components) => scalar.bits() / 8 * components.next_power_of_two(),
+            Type::Scalar(scalar) => bytes(scalar),
+            Type::Vector(scalar, components) => bytes(scalar) * components.next_power_of_two(),
             Type::Matrix { scalar, columns, rows } => {
                 self.aggregate_alignment(self.alignment(&self.matrix_parts(scalar, columns, rows).0))
             }
@@ -108,7 +113,7 @@ impl Rules {
 
     pub fn size(self, ty: &Type) -> u32 {
         match *ty {
-            Type::Scalar(scalar) | Type::Vector(scalar, _) => scalar.bits() / 8 * ty.leaf_count() as u32,
+            Type::Scalar(scalar) | Type::Vector(scalar, _) => bytes(scalar) * ty.leaf_count() as u32,
             Type::Matrix { scalar, columns, rows } => self.stride(ty) * self.matrix_parts(scalar, columns, rows).1,
             Type::Array(_, length) => self.stride(ty) * length,
             Type::Struct(ref fields) => {

@@ -113,6 +113,8 @@ device_features! {
     variable_pointers,
     /// The Vulkan memory model, with device scope.
     memory_model,
+    /// Buffers in which each value is aligned only to its scalar, as HLSL's are.
+    scalar_layout,
     /// Subgroup election and barriers.
     subgroup_basic,
     /// Subgroup all, any and all-equal.

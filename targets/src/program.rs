@@ -23,7 +23,7 @@ pub(crate) struct Program {
     llvm_target: Option<String>,
     /// The words that follow the command, to supply what this build of LLVM lacks.
     supplements: OnceLock<Result<Vec<String>, Missing>>,
-    /// Whether it is a clang that may be parked.
+    /// Whether it may be parked.
     parks: bool,
     /// The file name of the library that may stand in for it, and the service that loads that.
     stand_in: Option<(&'static str, LibraryService)>,

@@ -84,7 +84,7 @@ pub(crate) enum Library {
     Glslang,
     Dxc,
     Nvrtc,
-    Clang,
+    Parked,
     Drjit,
 }
 
@@ -100,7 +100,7 @@ const LIBRARIES: &[(&str, Library)] = &[
     ("spirv-opt", Library::SpirvOpt),
     ("glslang", Library::Glslang),
     ("dxc", Library::Dxc),
-    ("clang", Library::Clang),
+    ("parked", Library::Parked),
     ("nvrtc", Library::Nvrtc),
     ("engine", Library::Linked(Linked::Engine)),
     ("drjit", Library::Drjit),

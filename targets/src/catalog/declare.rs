@@ -170,10 +170,7 @@ fn compiler(
         }
         (Some(Library::Dxc), Some(program)) => Compiler::Program(program.or_library("libdxcompiler.so", Service::Dxc)),
         (Some(Library::Nvrtc), Some(nvcc)) => Compiler::Program(nvcc.only_library(tools.find_nvrtc(), Service::Nvrtc)),
-        (Some(Library::Clang), Some(_)) if config.input != Some(Format::Hlsl) => {
-            return table.error("linked", "only a clang that reads \"hlsl\" is parked");
-        }
-        (Some(Library::Clang), Some(program)) => Compiler::Program(program.parking()),
+        (Some(Library::Parked), Some(program)) => Compiler::Program(program.parking()),
         (Some(Library::Drjit), Some(python)) => {
             levels
                 .values()

@@ -52,6 +52,7 @@ pub struct Runner {
     time_scale: f64,
     /// Whether its dispatches on a GPU may join those of other runners.
     shares: bool,
+    calls: u64,
 }
 
 fn retired<T>(name: &str) -> Outcome<T> {
@@ -67,7 +68,7 @@ impl Default for Runner {
 impl Runner {
     /// A runner whose calls end as [`Outcome::Interrupted`], running ones included, while `cancel` is set.
     pub fn new(cancel: Arc<AtomicBool>) -> Self {
-        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0, shares: true }
+        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0, shares: true, calls: 0 }
     }
 
     /// Makes calls end as [`Outcome::Interrupted`] from this moment on, running ones included.
@@ -85,6 +86,11 @@ impl Runner {
         self.cancel.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
+    /// How often it has run a stage or a device.
+    pub fn calls(&self) -> u64 {
+        self.calls
+    }
+
     /// Ends every worker, so that the next call of any kind runs in a fresh process. From now on it shares no GPU's
     /// worker, so what it sees is the doing of its own programs.
     pub fn restart(&mut self) {
@@ -99,6 +105,7 @@ impl Runner {
         if on_gpu && stage.retired.load(Ordering::Relaxed) {
             return retired(&stage.name);
         }
+        self.calls += 1;
         let outcome = match &stage.compiler {
             Compiler::Linked { profile, .. } => {
                 self.call(profile, limits, &Request::Compile { flags: flags.into(), input })
@@ -137,6 +144,7 @@ impl Runner {
         if !device.takes(dispatch.format) {
             return Outcome::Unsupported { reason: format!("`{}` does not run {}", device.name, dispatch.format) };
         }
+        self.calls += 1;
         let outcome = match driver.profile(level.env.clone()) {
             Ok(profile) => self.submit(device, level, &profile, dispatch),
             Err(missing) => Outcome::interrupted(missing.to_string()),

@@ -46,7 +46,7 @@ impl Spawner {
         let wanted = spawn.output_format.map(|_| &*output);
 
         if self.parks_in == Some(0) {
-            self.parked = self.park(command(), &input).ok();
+            self.parked = self.park(command(), &input, spawn).ok();
         }
         self.parks_in = self.parks_in.and_then(|calls| calls.checked_sub(1));
         if let Some(parked) = &mut self.parked {
@@ -62,8 +62,8 @@ impl Spawner {
         self.run(command(), wanted, |_| fs::write(&input, spawn.input))
     }
 
-    fn park(&self, mut command: Command, input: &Path) -> io::Result<Parked> {
-        let (_child, mut parked) = self.start(&mut command, |command| Parked::prepare(command, input))?;
+    fn park(&self, mut command: Command, input: &Path, spawn: &Spawn) -> io::Result<Parked> {
+        let (_child, mut parked) = self.start(&mut command, |command| Parked::prepare(command, input, spawn))?;
         // The command holds the other end of the channel, which must close when the program ends.
         drop(command);
         parked.wait().map(|_| parked)

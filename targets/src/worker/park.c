@@ -4,8 +4,10 @@
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -52,16 +54,29 @@ static void park(void) {
   _exit(0);
 }
 
+static void park_if_due(const char *path) {
+  if (park_at && strcmp(basename(path), park_at) == 0) {
+    park_at = NULL;
+    park();
+  }
+}
+
+// The C library does not call `open` through its symbol.
+FILE *fopen(const char *path, const char *mode) {
+  park_if_due(path);
+  FILE *(*next)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
+  return next(path, mode);
+}
+
+FILE *fopen64(const char *path, const char *mode) __attribute__((alias("fopen")));
+
 int open(const char *path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
   va_end(rest);
 
-  if (park_at && strcmp(basename(path), park_at) == 0) {
-    park_at = NULL;
-    park();
-  }
+  park_if_due(path);
   int descriptor = open_file(path, flags, mode);
   if (park_at && (flags & O_CREAT) && descriptor >= 0) {
     output_path = strdup(path);

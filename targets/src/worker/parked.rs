@@ -1,9 +1,10 @@
-//! A clang that has started and read its own headers, and is copied from there for each shader.
+//! A compiler that has started, and is copied from there for each shader.
 //!
-//! Its input includes the shader, and `park.c` stops it where it opens that file. It is the real program with the real
-//! command line, so whatever it does to a shader is what clang does.
+//! `park.c` stops it where it opens the shader. It is the real program with the real command line, so whatever a copy
+//! does to a shader is what the compiler does. HLSL is included from the input, by when clang has read its own headers.
 
-use super::protocol::CACHE_FOLDER;
+use super::protocol::{CACHE_FOLDER, Spawn};
+use crate::Format;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
@@ -20,21 +21,33 @@ pub(crate) const INCLUDE_NOTE: &str = "In file included from in.hlsl:1:\n";
 
 pub(super) struct Parked {
     channel: UnixStream,
-    input: PathBuf,
+    shader: PathBuf,
+    /// Makes an included shader pass for the input in diagnostics.
+    preamble: String,
 }
 
 impl Parked {
-    /// Sets up a command that runs in the folder of `input`, so that it parks.
-    pub fn prepare(command: &mut Command, input: &Path) -> io::Result<Self> {
+    /// Sets up a command that runs in the folder of `input`, so that it parks. If it does not, it compiles this call's
+    /// shader, and so prints only what belongs in this call's log.
+    pub fn prepare(command: &mut Command, input: &Path, spawn: &Spawn) -> io::Result<Self> {
         // The loader splits this variable at spaces and colons, which an absolute path may hold.
         let library = format!("../{CACHE_FOLDER}/park.so");
         fs::write(input.with_file_name(&library), LIBRARY)?;
-        fs::write(input, format!("#include \"{INCLUDED}\"\n"))?;
-        // A program that does not park is to find an empty shader, and so to print nothing about it.
-        fs::write(input.with_file_name(INCLUDED), "")?;
         let (channel, its_end) = UnixStream::pair()?;
-        command.env("LD_PRELOAD", library).env("DIVERGE_PARK_AT", INCLUDED).stdin(OwnedFd::from(its_end));
-        Ok(Self { channel, input: input.into() })
+        let mut parked = Self { channel, shader: input.into(), preamble: String::new() };
+        if spawn.input_format == Format::Hlsl {
+            fs::write(input, format!("#include \"{INCLUDED}\"\n"))?;
+            parked.shader.set_file_name(INCLUDED);
+            parked.preamble = format!("#line 1 \"{}\"\n", input.file_name().unwrap_or_default().display());
+        }
+        command.env("LD_PRELOAD", library).env("DIVERGE_PARK_AT", parked.shader.file_name().unwrap_or_default());
+        command.stdin(OwnedFd::from(its_end));
+        parked.write(spawn.input).map(|()| parked)
+    }
+
+    fn write(&self, shader: &[u8]) -> io::Result<()> {
+        let after_mark = shader.strip_prefix("\u{feff}".as_bytes()).filter(|_| !self.preamble.is_empty());
+        fs::write(&self.shader, [self.preamble.as_bytes(), after_mark.unwrap_or(shader)].concat())
     }
 
     /// Waits for the program to park, or for its copy to end. A script or a static program never parks.
@@ -46,9 +59,7 @@ impl Parked {
 
     /// Starts a copy on this shader.
     pub fn start(&mut self, shader: &[u8]) -> io::Result<()> {
-        let name = self.input.file_name().unwrap_or_default().display();
-        let shader = shader.strip_prefix("\u{feff}".as_bytes()).unwrap_or(shader);
-        fs::write(self.input.with_file_name(INCLUDED), [format!("#line 1 \"{name}\"\n").as_bytes(), shader].concat())?;
+        self.write(shader)?;
         self.channel.write_all(&[0])
     }
 }

@@ -155,7 +155,7 @@ fn a_parked_clang_does_what_a_fresh_one_does() {
 fn a_clang_that_cannot_be_parked_runs_as_it_is() {
     let project = Project::new();
     project.script("clang.sh", r#"cp "$1" "$2""#);
-    let config = "input = 'hlsl'\noutput = 'spirv'\nlinked = 'clang'\ncommand = ['./clang.sh', '{input}', '{output}']";
+    let config = "input = 'hlsl'\noutput = 'spirv'\nlinked = 'parked'\ncommand = ['./clang.sh', '{input}', '{output}']";
     let (catalog, mut runner) = (project.load(&format!("[stage.mine]\n{config}")).unwrap(), Runner::default());
     for byte in 0..6 {
         assert_eq!(done(runner.compile(catalog.stage("mine").unwrap(), &[], &[byte])), [byte]);

@@ -9,6 +9,7 @@ use std::ffi::CStr;
 /// The feature structures of the core versions.
 #[derive(Default)]
 pub(super) struct CoreFeatures {
+    base: vk::PhysicalDeviceFeatures,
     storage16: vk::PhysicalDevice16BitStorageFeatures<'static>,
     pointers: vk::PhysicalDeviceVariablePointersFeatures<'static>,
     vulkan12: vk::PhysicalDeviceVulkan12Features<'static>,
@@ -16,23 +17,35 @@ pub(super) struct CoreFeatures {
 }
 
 impl CoreFeatures {
-    /// Fills these in. The chain that comes back enables all that the device has, `robustBufferAccess` included.
-    pub fn query(
-        &mut self,
-        instance: &ash::Instance,
-        physical: vk::PhysicalDevice,
-        api_version: u32,
-    ) -> vk::PhysicalDeviceFeatures2<'_> {
-        let mut chain =
-            vk::PhysicalDeviceFeatures2::default().push_next(&mut self.storage16).push_next(&mut self.pointers);
-        if api_version >= vk::API_VERSION_1_2 {
-            chain = chain.push_next(&mut self.vulkan12);
-        }
-        if api_version >= vk::API_VERSION_1_3 {
-            chain = chain.push_next(&mut self.vulkan13);
-        }
+    /// Those to enable: all that the device has and that may go with `robustBufferAccess` and with any module.
+    pub fn of(instance: &ash::Instance, physical: vk::PhysicalDevice, api_version: u32) -> Self {
+        let mut core = Self::default();
+        let mut chain = core.chain(api_version);
         // SAFETY: the chain holds only structures of the device's version, and they outlive the call.
         unsafe { instance.get_physical_device_features2(physical, &mut chain) };
+        core.base = chain.features;
+        let vulkan12 = &mut core.vulkan12;
+        // Only some devices allow these beside robust access.
+        vulkan12.descriptor_binding_uniform_buffer_update_after_bind = vk::FALSE;
+        vulkan12.descriptor_binding_storage_buffer_update_after_bind = vk::FALSE;
+        vulkan12.descriptor_binding_uniform_texel_buffer_update_after_bind = vk::FALSE;
+        vulkan12.descriptor_binding_storage_texel_buffer_update_after_bind = vk::FALSE;
+        // Alone, the memory model forbids the scope that every atomic on a buffer has.
+        vulkan12.vulkan_memory_model &= vulkan12.vulkan_memory_model_device_scope;
+        core
+    }
+
+    pub fn chain(&mut self, api_version: u32) -> vk::PhysicalDeviceFeatures2<'_> {
+        let Self { base, storage16, pointers, vulkan12, vulkan13 } = self;
+        // An earlier chain has left its links in them.
+        [storage16.p_next, pointers.p_next, vulkan12.p_next, vulkan13.p_next] = [std::ptr::null_mut(); 4];
+        let mut chain = vk::PhysicalDeviceFeatures2::default().features(*base).push_next(storage16).push_next(pointers);
+        if api_version >= vk::API_VERSION_1_2 {
+            chain = chain.push_next(vulkan12);
+        }
+        if api_version >= vk::API_VERSION_1_3 {
+            chain = chain.push_next(vulkan13);
+        }
         chain
     }
 }
@@ -61,9 +74,7 @@ pub(super) fn describe(
     }
     let version = format!("{}, driver {release}", text(properties.device_name_as_c_str()));
 
-    let mut core = CoreFeatures::default();
-    let base = core.query(instance, physical, api_version).features;
-    let CoreFeatures { storage16, pointers, vulkan12, .. } = core;
+    let CoreFeatures { base, storage16, pointers, vulkan12, .. } = CoreFeatures::of(instance, physical, api_version);
     let on = |feature: vk::Bool32| feature != vk::FALSE;
     let in_compute = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
     let class = |class| in_compute && subgroup.supported_operations.contains(class);
@@ -79,7 +90,8 @@ pub(super) fn describe(
         uniform16: on(storage16.uniform_and_storage_buffer16_bit_access),
         int64_atomics: on(vulkan12.shader_buffer_int64_atomics) && on(vulkan12.shader_shared_int64_atomics),
         variable_pointers: on(pointers.variable_pointers),
-        memory_model: on(vulkan12.vulkan_memory_model) && on(vulkan12.vulkan_memory_model_device_scope),
+        memory_model: on(vulkan12.vulkan_memory_model),
+        scalar_layout: on(vulkan12.scalar_block_layout),
         subgroup_basic: class(vk::SubgroupFeatureFlags::BASIC),
         subgroup_vote: class(vk::SubgroupFeatureFlags::VOTE),
         subgroup_arithmetic: class(vk::SubgroupFeatureFlags::ARITHMETIC),

@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 /// No device asks for more than this between the start of a buffer and a binding into it.
 const BINDING_ALIGNMENT: usize = 256;
+/// Every device takes a buffer of this size.
+const LARGEST_ARENA: usize = 1 << 30;
 /// A device that is lost after running this long was reset by the system for hanging.
 const WATCHDOG: Duration = Duration::from_secs(1);
 
@@ -53,8 +55,8 @@ fn place(buffers: &[&Buffer]) -> Vec<Range<usize>> {
 impl Session {
     pub fn open(driver: &Driver) -> VkResult<Self> {
         let Driver { instance, physical, queue_family, api_version, .. } = driver;
-        let mut core = CoreFeatures::default();
-        let mut features = core.query(instance, *physical, *api_version);
+        let mut core = CoreFeatures::of(instance, *physical, *api_version);
+        let mut features = core.chain(*api_version);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(*queue_family).queue_priorities(&[1.0])];
         let create = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
         // SAFETY: the structures outlive the calls, and the features and the queue are those the device reported.
@@ -113,7 +115,9 @@ impl Session {
 
     fn upload(&mut self, buffers: &[&Buffer], places: &[Range<usize>]) -> VkResult<()> {
         let size = places.last().map_or(1, |place| place.end);
-        if size > self.arena.size {
+        if size > LARGEST_ARENA {
+            return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+        } else if size > self.arena.size {
             self.replace_arena(size.next_power_of_two().max(1 << 16))?;
         }
         let arena = self.arena_bytes();
@@ -135,10 +139,13 @@ impl Session {
             device.free_memory(old.memory, None);
             let buffer = device.create_buffer(&vk::BufferCreateInfo::default().size(size as _).usage(usage), None)?;
             let needs = device.get_buffer_memory_requirements(buffer);
-            let (index, _) = (0..)
-                .zip(self.memory_types.memory_types_as_slice())
-                .find(|(index, kind)| needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(shared))
-                .ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)?;
+            let fits = |&(index, kind): &(u32, &vk::MemoryType)| {
+                needs.memory_type_bits >> index & 1 == 1
+                    && kind.property_flags.contains(shared)
+                    && self.memory_types.memory_heaps[kind.heap_index as usize].size >= needs.size
+            };
+            let mut kinds = (0..).zip(self.memory_types.memory_types_as_slice());
+            let (index, _) = kinds.find(fits).ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
             let allocation = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
             let memory = device.allocate_memory(&allocation, None)?;
             device.bind_buffer_memory(buffer, memory, 0)?;
