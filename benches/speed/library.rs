@@ -6,7 +6,7 @@ use diverge::families::kernel::{FILE_FUEL, Kernel, SHADERS, unprintable};
 use diverge::families::{self, Case, Family, Withheld};
 use diverge_kernel::{interp, spirv, text};
 use diverge_reducer::Reducer;
-use diverge_triage::{Signature, render, store};
+use diverge_triage::{Scrubber, Signature, render, store};
 use std::sync::Arc;
 
 const DRAWN: u64 = 2000;
@@ -90,7 +90,7 @@ fn findings() -> anyhow::Result<()> {
         let findings = std::iter::repeat_n(&findings, copies).flatten().cloned().collect();
         vec![store::Loaded { findings, ..Default::default() }]
     });
-    let (base, scrubber) = (REPORTS.as_ref(), Default::default());
+    let (base, scrubber) = (REPORTS.as_ref(), Scrubber::from_environment());
     row("render all findings: HTML", &loaded, |loaded| Ok(render::html(loaded, base, &scrubber)))?;
     row("render all findings: SARIF", &loaded, |loaded| Ok(render::sarif(&loaded.findings, base)))
 }

@@ -36,8 +36,9 @@ impl Text {
         let items: Vec<Text> = items.into_iter().collect();
         // WGSL would read `a < b, c > d` as a template.
         let is_alone = items.len() == 1;
+        let may_open = |item: &Text| item.symbol == "<" || (item.rank == Rank::Logic && item.code.contains(" < "));
         let codes: Vec<String> =
-            items.into_iter().map(|item| item.enclosed_unless(|item| is_alone || item.symbol != "<")).collect();
+            items.into_iter().map(|item| item.enclosed_unless(|item| is_alone || !may_open(item))).collect();
         codes.join(", ")
     }
 

@@ -164,14 +164,25 @@ fn poll<const N: usize>(files: [(libc::c_int, libc::c_short); N], milliseconds: 
 }
 
 /// The program or library that holds an address, and the offset into it.
-pub(crate) fn module_at(address: usize) -> Option<(PathBuf, usize)> {
+pub(crate) fn module_at(address: usize) -> Option<Module> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` only compares the address. On success it fills `info`, whose name is null or terminated.
+    // SAFETY: `dladdr` only compares the address. On success it fills `info`, whose names are null or terminated.
     unsafe {
         let info = (libc::dladdr(address as _, info.as_mut_ptr()) != 0).then(|| info.assume_init())?;
-        let name = (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))?;
-        Some((OsStr::from_bytes(name.to_bytes()).into(), address - info.dli_fbase as usize))
+        let text = |name: *const libc::c_char| (!name.is_null()).then(|| CStr::from_ptr(name));
+        Some(Module {
+            file: OsStr::from_bytes(text(info.dli_fname)?.to_bytes()).into(),
+            offset: address - info.dli_fbase as usize,
+            exported: text(info.dli_sname).map(|name| name.to_string_lossy().into()),
+        })
     }
+}
+
+pub(crate) struct Module {
+    pub file: PathBuf,
+    pub offset: usize,
+    /// The function at that offset, if the file exports it.
+    pub exported: Option<String>,
 }
 
 /// The loaded library with this file name.

@@ -1,7 +1,7 @@
 //! The runner's end of one worker process.
 
 use super::log::Log;
-use super::watch::{Excess, TICK, Watch};
+use super::watch::{Excess, FIRST_LOOK, TICK, Watch};
 use super::{Limits, Profile};
 use crate::worker::protocol::{
     Answer, CACHE_FOLDER, FOLDER_PREFIX, LENGTH_BYTES, SCRATCH_FOLDER, Service, WORKER_ARGUMENT,
@@ -88,7 +88,7 @@ impl Worker {
         self.spent = true;
         let mut unsent = message;
         let mut watch = Watch::new(limits);
-        let mut next_tick = Instant::now() + TICK;
+        let mut next_tick = Instant::now() + (limits.time / 8).clamp(TICK, FIRST_LOOK);
         let outcome = loop {
             match self.next_event(&mut unsent, &mut next_tick) {
                 Event::Reply(outcome) => {

@@ -4,7 +4,9 @@ use crate::Limits;
 use crate::os::Usage;
 use std::time::Duration;
 
-/// How often a running call is looked at. A faster call is never looked at, and pays nothing.
+/// A faster call is never looked at, and pays nothing.
+pub(super) const FIRST_LOOK: Duration = Duration::from_millis(120);
+/// How often a running call is looked at from then on.
 pub(super) const TICK: Duration = Duration::from_millis(20);
 
 #[derive(Debug, PartialEq, Eq)]

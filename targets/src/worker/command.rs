@@ -3,6 +3,7 @@
 use super::CREATING;
 use super::parked::Parked;
 use super::protocol::{SCRATCH_FOLDER, Spawn, fill_paths};
+use super::symbolizer::Symbolizer;
 use crate::{Outcome, os};
 use std::fs::{self, File};
 use std::io;
@@ -22,12 +23,14 @@ pub(super) struct Spawner {
     /// The calls left until the program is parked, in a worker that gets only one command.
     parks_in: Option<u32>,
     parked: Option<Parked>,
+    symbolizer: Option<Symbolizer>,
 }
 
 impl Spawner {
     pub fn new(folder: &Path, parks: bool) -> Self {
         os::limit_file_size(LARGEST_FILE);
-        Self { scratch: folder.join(SCRATCH_FOLDER), parks_in: parks.then_some(PLAIN_RUNS), parked: None }
+        let symbolizer = parks.then(|| Symbolizer::install(folder).ok()).flatten();
+        Self { scratch: folder.join(SCRATCH_FOLDER), parks_in: parks.then_some(PLAIN_RUNS), parked: None, symbolizer }
     }
 
     pub fn compile(&mut self, spawn: &Spawn) -> Outcome<Vec<u8>> {
@@ -41,6 +44,7 @@ impl Spawner {
             let fill = |word: &&str| fill_paths(word, &input.to_string_lossy(), &output.to_string_lossy());
             let mut command = Command::new(spawn.program);
             command.args(spawn.arguments.iter().map(fill));
+            self.symbolizer.iter().for_each(|symbolizer| symbolizer.serve(&mut command));
             command
         };
         let wanted = spawn.output_format.map(|_| &*output);

@@ -15,6 +15,7 @@ pub(crate) mod parked;
 pub(crate) mod protocol;
 mod spirv_tools;
 pub(crate) mod stacks;
+mod symbolizer;
 mod vulkan;
 
 use crate::array::Python;

@@ -41,6 +41,10 @@ pub(crate) fn symbolize(addresses: &[usize]) -> Vec<Arc<Frame>> {
 }
 
 fn look_up(address: usize) -> Vec<Arc<Frame>> {
+    // Unpacking the C library's debug information takes longer than all else, and its frames are never at fault.
+    if let Some(module) = os::module_at(address).filter(|module| module.file.ends_with("libc.so.6")) {
+        return vec![Arc::new(Frame { function: module.exported, place: None, address })];
+    }
     let mut frames = Vec::new();
     backtrace::resolve(address as *mut _, |symbol| {
         let place = symbol.filename().zip(symbol.lineno());
@@ -103,7 +107,7 @@ fn print(frames: &[Arc<Frame>]) {
     let mut stderr = io::stderr();
     for (index, frame) in inside_compiler(frames).iter().enumerate() {
         let function = frame.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-        let module = os::module_at(frame.address).map(|(file, offset)| format!("({}+{offset:#x})", file.display()));
+        let module = os::module_at(frame.address).map(|module| format!("({}+{:#x})", module.file.display(), module.offset));
         let place = frame.place.clone().or(module).unwrap_or_else(|| "(<unknown module>)".into());
         _ = stderr.write_all(format!("    #{index} {:#x}{function} {place}\n", frame.address).as_bytes());
     }
