@@ -43,7 +43,8 @@ fn diverge(folder: &Path, line: &str) -> Command {
 
 fn prepare(folder: &Path) -> anyhow::Result<()> {
     let findings = store::load(REPORTS.as_ref())?.findings;
-    let is_fit = |stored: &&store::StoredFinding| (&*stored.finding.stage, stored.finding.kind) == ("naga-wgsl", Kind::Crash);
+    let is_fit =
+        |stored: &&store::StoredFinding| (&*stored.finding.stage, stored.finding.kind) == ("naga-wgsl", Kind::Crash);
     let finding = findings.iter().find(is_fit).context("reports/ has no crash of naga-wgsl")?;
     std::os::unix::fs::symlink(REPORTS, folder.join("reports"))?;
     std::os::unix::fs::symlink(&finding.folder, folder.join("finding"))?;

@@ -33,7 +33,8 @@ pub fn shaders(format: &str) -> anyhow::Result<[Vec<u8>; 2]> {
 
 fn row<I, T>(name: &str, inputs: &[Vec<I>; 2], job: impl Fn(&I) -> anyhow::Result<T>) -> anyhow::Result<()> {
     let mean = |inputs: &[I]| {
-        milliseconds(|| inputs.iter().map(&job).collect::<anyhow::Result<Vec<_>>>()).map(|all| all / inputs.len() as f64)
+        milliseconds(|| inputs.iter().map(&job).collect::<anyhow::Result<Vec<_>>>())
+            .map(|all| all / inputs.len() as f64)
     };
     println!("{name:36}{:10.3}{:10.3}", mean(&inputs[0])?, mean(&inputs[1])?);
     Ok(())

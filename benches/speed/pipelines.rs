@@ -11,7 +11,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 const CAMPAIGN_TIME: &str = "5s";
-const SLOW_STARTERS: &str = "glslang:default,clang-dxil:O2,clang-spirv:O2,llc-spirv:O2,amdgpu:gfx1100,nvptx:O3,spirv-opt:O,ptxas:O3";
+const SLOW_STARTERS: &str =
+    "glslang:default,clang-dxil:O2,clang-spirv:O2,llc-spirv:O2,amdgpu:gfx1100,nvptx:O3,spirv-opt:O,ptxas:O3";
 const PROGRAMS: u64 = 30;
 
 /// The pipelines that are named, or else the first of each chain in the default set.
@@ -41,7 +42,18 @@ pub fn campaigns(targets: &[String]) -> anyhow::Result<()> {
         let (folder, name) = (tempfile::tempdir()?, pipeline.to_string());
         let summary = folder.path().join("summary.json");
         let mut campaign = Command::new(DIVERGE)
-            .args(["fuzz", "--jobs", "1", "--json", "--time", CAMPAIGN_TIME, "--target", &name, "--known", crate::REPORTS])
+            .args([
+                "fuzz",
+                "--jobs",
+                "1",
+                "--json",
+                "--time",
+                CAMPAIGN_TIME,
+                "--target",
+                &name,
+                "--known",
+                crate::REPORTS,
+            ])
             .current_dir(&folder)
             .stdout(std::fs::File::create(&summary)?)
             .stderr(Stdio::null())
@@ -61,9 +73,9 @@ pub fn campaigns(targets: &[String]) -> anyhow::Result<()> {
 fn input(pipeline: &Pipeline, position: usize, seed: u64, runner: &mut Runner) -> Option<Vec<u8>> {
     let case = families::generate(&SHADERS, seed, Withheld { lacking: &SHADERS.lacking(pipeline), avoided: &[] });
     let printed = case.emit(&pipeline.input().to_string())?;
-    pipeline.steps[..position].iter().try_fold(printed, |module, step| {
-        runner.compile(&step.stage, &step.flags(0), &module).into_result::<()>().ok()
-    })
+    pipeline.steps[..position]
+        .iter()
+        .try_fold(printed, |module, step| runner.compile(&step.stage, &step.flags(0), &module).into_result::<()>().ok())
 }
 
 /// Compares each stage with one that has the same command and starts it for each program.
@@ -72,22 +84,28 @@ pub fn start_up(targets: &[String]) -> anyhow::Result<()> {
     println!("{:24}{:>10}{:>10}{:>8}", "Median milliseconds", "started", "kept", "ratio");
     let defaults = SLOW_STARTERS.split(',').map(String::from).filter(|_| targets.is_empty());
     for target in defaults.chain(targets.iter().cloned()) {
-        let Some(pipeline) = catalog.select(std::slice::from_ref(&target)).ok().and_then(|all| all.into_iter().next()) else {
+        let Some(pipeline) = catalog.select(std::slice::from_ref(&target)).ok().and_then(|all| all.into_iter().next())
+        else {
             println!("{target:24} is not usable");
             continue;
         };
-        let position = pipeline.steps.iter().position(|step| target.starts_with(&step.stage.name)).context("no stage")?;
+        let position =
+            pipeline.steps.iter().position(|step| target.starts_with(&step.stage.name)).context("no stage")?;
         let (stage, flags) = (&pipeline.steps[position].stage, pipeline.steps[position].flags(0));
         let (command, config) = (stage.command_line(&flags, "{input}", "{output}"), folder.path().join("plain.toml"));
         let output = stage.output.map_or(String::new(), |format| format!("output = '{format}'"));
-        std::fs::write(&config, format!("[stage.plain]\ninput = '{}'\n{output}\ncommand = {}", stage.input, json!(command)))?;
+        std::fs::write(
+            &config,
+            format!("[stage.plain]\ninput = '{}'\n{output}\ncommand = {}", stage.input, json!(command)),
+        )?;
         let (plain, mut runner, mut times) = (Catalog::load(Some(&config))?, Runner::default(), Vec::new());
         let plain = plain.stage("plain").context("it was just declared")?;
         for seed in first_seed..first_seed + PROGRAMS {
             let Some(input) = input(&pipeline, position, seed, &mut runner) else { continue };
             let mut time = |stage, flags| {
                 let started = Instant::now();
-                matches!(runner.compile(stage, flags, &input), Outcome::Done(_)).then(|| 1e3 * started.elapsed().as_secs_f64())
+                matches!(runner.compile(stage, flags, &input), Outcome::Done(_))
+                    .then(|| 1e3 * started.elapsed().as_secs_f64())
             };
             times.extend(time(plain, &[]).zip(time(stage, &flags)));
         }

@@ -74,6 +74,7 @@ impl Campaign<'_> {
             return Allowance {
                 so_far,
                 ahead_of_time,
+                is_closing: false,
                 longest_first_slice: COUNTED_FIRST_SLICE,
                 most_slices: COUNTED_SLICES,
             };
@@ -83,6 +84,7 @@ impl Campaign<'_> {
             so_far: self.state().schedule.fuzzing_time(),
             // Less than the half that is theirs, so that some is left for what is found late.
             ahead_of_time: left.saturating_mul(self.settings.jobs as u32) / 5 * 2,
+            is_closing: self.started.elapsed() > left / 10 * 9,
             longest_first_slice: left / 10,
             most_slices: u32::MAX,
         }

@@ -5,7 +5,7 @@ use super::triage::replay::{Build, status_name};
 use crate::filing::{Buckets, Traits};
 use crate::oracle::{Lab, Status};
 use anyhow::{Context, ensure};
-use diverge_targets::{Catalog, Pipeline};
+use diverge_targets::{Catalog, Pipeline, target_parts};
 use diverge_triage::store::{self, Loaded};
 use diverge_triage::{Finding, Standing, Store, StoredFinding, printable, render};
 use serde_json::{Value, json};
@@ -51,8 +51,8 @@ pub fn load(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
 
 /// The stages and devices that `--target` values spell out. `interp` alone stands for all, and gives none.
 pub fn stages_in(targets: &[String]) -> Vec<String> {
-    let parts = targets.iter().flat_map(|target| target.split('+'));
-    let names = parts.filter_map(|part| part.split(':').next()).map(str::trim).filter(|name| *name != "interp");
+    let parts = targets.iter().flat_map(|target| target_parts(target));
+    let names = parts.map(|(name, _)| name).filter(|name| *name != "interp");
     let names_all = targets.iter().any(|target| target.trim() == "interp");
     names.filter(|_| !names_all).map(String::from).collect()
 }
@@ -95,6 +95,7 @@ impl<'a> Comparison<'a> {
         let (total, mut by_bucket, mut wrong_results) = (loaded.ledgers.total(), BTreeMap::new(), Buckets::default());
         let is_fixed = |known: &Finding| total.retirement_of(known).is_some_and(|retired| retired.successor.is_none());
         for known in self.known.findings.iter().map(|stored| &stored.finding) {
+            by_bucket.extend(known.variants.iter().map(|variant| (&*variant.bucket, known)));
             by_bucket.extend(total.successors(&known.bucket).map(|successor| (successor, known)));
             if !is_fixed(known) {
                 wrong_results.learn(known);
@@ -104,7 +105,8 @@ impl<'a> Comparison<'a> {
         let mut hit = Vec::new();
         for StoredFinding { finding, .. } in &mut loaded.findings {
             let related = || Traits::of(finding).and_then(|traits| wrong_results.home_of(traits));
-            let known = by_bucket.get(&*finding.bucket).or_else(|| by_bucket.get(&*related()?));
+            let variant = || finding.variants.iter().find_map(|variant| by_bucket.get(&*variant.bucket));
+            let known = by_bucket.get(&*finding.bucket).or_else(variant).or_else(|| by_bucket.get(&*related()?));
             let marks = finding.mark.take().into_iter().chain(known.and_then(|known| known.mark.clone()));
             finding.mark = marks.max_by_key(|mark| mark.marked_at);
             finding.standing = Some(if known.is_some() { Standing::Known } else { finding.standing_or_mark() });
@@ -117,7 +119,8 @@ impl<'a> Comparison<'a> {
     /// The exit status, going by the findings in these stages, or in all if there are none.
     pub fn status(&self, loaded: &Loaded, stages: &[String]) -> ExitCode {
         let fails = |finding: &&Finding| {
-            finding.standing == Some(Standing::New) && (stages.is_empty() || stages.contains(&finding.stage))
+            let mut blamed = finding.variants.iter().map(|variant| &variant.stage).chain([&finding.stage]);
+            finding.standing == Some(Standing::New) && (stages.is_empty() || blamed.any(|stage| stages.contains(stage)))
         };
         let findings = loaded.findings.iter().map(|stored| &stored.finding);
         let new: Vec<_> = findings.filter(fails).filter(|_| self.options.check).collect();

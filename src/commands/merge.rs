@@ -2,7 +2,7 @@
 
 use super::check::{self, Comparison};
 use super::options::{cancel_on_signals, print, print_json, width};
-use crate::filing::{Buckets, Traits};
+use crate::filing::join_findings;
 use anyhow::ensure;
 use diverge_triage::Store;
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     ensure!(has_results, "there is no finding and no output folder in {:?}", arguments.paths);
     let store = Store::open(&arguments.out)?;
     store.merge(&arguments.paths)?;
-    join_wrong_results(&store)?;
+    join_findings(&store, &sources.findings)?;
     let loaded = comparison.publish(&store, &arguments.targets, cancel_on_signals()?)?;
     let total = loaded.ledgers.total();
     if arguments.json {
@@ -42,18 +42,4 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         print(check::summary(&loaded, &totals, &arguments.out, width()))?;
     }
     Ok(comparison.status(&loaded, &check::stages_in(&arguments.targets)))
-}
-
-/// A wrong result is named after the features of its first minimized case, so shards can give one bug several names.
-/// They are joined as one campaign would have joined them, under the case that needs the least.
-fn join_wrong_results(store: &Store) -> anyhow::Result<()> {
-    let (mut findings, mut buckets) = (store.load()?.findings, Buckets::default());
-    findings.sort_by_key(|stored| (stored.finding.features.len(), stored.finding.repro_bytes));
-    for finding in findings.iter().map(|stored| &stored.finding) {
-        match Traits::of(finding).and_then(|traits| buckets.home_of(traits)) {
-            Some(home) => store.retire(finding, Some(&home)),
-            None => _ = buckets.learn(finding),
-        }
-    }
-    Ok(store.clear_retired()?)
 }

@@ -23,6 +23,19 @@ pub struct Withheld<'a> {
     pub avoided: &'a [&'a [String]],
 }
 
+/// What it says about a defect that its smallest program needs a feature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// Nothing. The feature only makes or uses a value, as many others would.
+    Context,
+    /// Control flow, which many defects need.
+    Control,
+    /// A kind of type or memory, which several may need.
+    Data,
+    /// An operation or a spelling, whose own code is most likely at fault.
+    Specific,
+}
+
 pub trait Family: Sync {
     /// Its name in `--kind`.
     fn name(&self) -> &'static str;
@@ -50,6 +63,11 @@ pub trait Family: Sync {
             cores.push(rest);
         }
         cores
+    }
+
+    /// A feature's role, and the name that it shares with those that compilers tend to treat in one piece of code.
+    fn role<'a>(&self, feature: &'a str) -> (Role, &'a str) {
+        (Role::Specific, feature)
     }
 
     /// The features that the pipeline's stages and device do not support, declared or found out.

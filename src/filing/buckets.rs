@@ -1,10 +1,11 @@
 //! The bugs known so far, and the combinations of features that lead to each.
 
+use super::kinship::{are_one_defect, rank};
 use super::steering::Way;
 use crate::families::{self, Family};
 use crate::oracle::Failure;
 use crate::suspect::Suspect;
-use diverge_targets::Pipeline;
+use diverge_targets::{Format, Pipeline};
 use diverge_triage::{Finding, Kind, StoredFinding};
 use std::sync::Arc;
 
@@ -23,9 +24,10 @@ const MOST_INVESTIGATIONS: u32 = 40;
 
 pub(super) struct Bucket {
     pub id: String,
-    pub stage: String,
-    pub kind: Kind,
-    pub pass: Option<String>,
+    /// As it was last saved.
+    pub finding: Finding,
+    /// The bucket in whose report this one is a variant.
+    head: Option<String>,
     /// Whether this process opened it.
     pub is_own: bool,
     /// Whether a case of it is being minimized, or waits for that.
@@ -36,7 +38,6 @@ pub(super) struct Bucket {
     pub unexplained: f64,
     /// A known finding, which is copied to the output folder at its first hit.
     pub known: Option<StoredFinding>,
-    pub first_seen_seconds: f64,
     /// Whether programs are steered around it, so that more ways to it are of use.
     is_steering: bool,
     investigations: u32,
@@ -58,6 +59,7 @@ pub struct Avoided {
 pub struct Traits<'a> {
     family: &'static dyn Family,
     stage: &'a str,
+    input: Option<Format>,
     pass: Option<&'a str>,
     features: &'a [String],
 }
@@ -65,14 +67,21 @@ pub struct Traits<'a> {
 impl<'a> Traits<'a> {
     pub(super) fn of_suspect(suspect: &'a Suspect) -> Option<Traits<'a>> {
         let Failure { kind, stage, pass, .. } = &suspect.failure;
+        let input = Some(suspect.route.pipeline.input());
         let traits =
-            Traits { family: suspect.case.family(), stage, pass: pass.as_deref(), features: &suspect.features };
+            Traits { family: suspect.case.family(), stage, input, pass: pass.as_deref(), features: &suspect.features };
         (*kind == Kind::WrongResult).then_some(traits)
     }
 
     pub fn of(finding: &'a Finding) -> Option<Traits<'a>> {
         let Finding { kind, stage, pass, features, .. } = finding;
-        let traits = Traits { family: family_of_minimized(finding)?, stage, pass: pass.as_deref(), features };
+        let traits = Traits {
+            family: family_of_minimized(finding)?,
+            stage,
+            input: Suspect::input_of(finding),
+            pass: pass.as_deref(),
+            features,
+        };
         (*kind == Kind::WrongResult).then_some(traits)
     }
 }
@@ -121,6 +130,10 @@ impl Bucket {
         self.ways.iter().map(|way| &way.features)
     }
 
+    pub fn investigations(&self) -> u32 {
+        self.investigations
+    }
+
     pub fn is_minimized(&self) -> bool {
         !self.ways.is_empty()
     }
@@ -139,15 +152,20 @@ impl Bucket {
         }
     }
 
+    /// A program's features say little about what another compiler makes of it.
+    pub fn has_programs_in(&self, input: Option<Format>) -> bool {
+        Suspect::input_of(&self.finding).zip(input).is_none_or(|(own, other)| own == other)
+    }
+
     fn steers(&self, pipeline: &Pipeline) -> bool {
-        parts(pipeline).any(|part| part == self.stage)
+        parts(pipeline).any(|part| part == self.finding.stage)
     }
 }
 
 impl Buckets {
     /// Those that are in the output folder.
     pub(super) fn count(&self) -> usize {
-        self.0.iter().filter(|bucket| bucket.known.is_none()).count()
+        self.0.iter().filter(|bucket| bucket.known.is_none() && bucket.head.is_none()).count()
     }
 
     pub(super) fn get(&mut self, id: &str) -> Option<&mut Bucket> {
@@ -155,21 +173,21 @@ impl Buckets {
     }
 
     pub(super) fn remove(&mut self, id: &str) {
-        self.0.retain(|bucket| bucket.id != id);
+        self.0.retain(|bucket| bucket.id != id && bucket.head.as_deref() != Some(id));
     }
 
     pub(super) fn of_stage<'a>(&'a self, stage: &'a str) -> impl Iterator<Item = &'a Bucket> {
-        self.0.iter().filter(move |bucket| bucket.stage == stage)
+        self.0.iter().filter(move |bucket| bucket.finding.stage == stage)
     }
 
     pub(super) fn holds_back_its_stage(&self, bucket: &Bucket) -> bool {
-        let of_stage = || self.of_stage(&bucket.stage).map(|bucket| bucket.unexplained).sum::<f64>();
+        let of_stage = || self.of_stage(&bucket.finding.stage).map(|bucket| bucket.unexplained).sum::<f64>();
         bucket.is_blocking()
             || (bucket.is_steering && bucket.unexplained >= A_RECENT_HIT && of_stage() >= BLOCKING_HITS_OF_A_STAGE)
     }
 
     pub(super) fn like<'a>(&'a self, failure: &'a Failure) -> impl Iterator<Item = &'a Bucket> {
-        self.of_stage(&failure.stage).filter(|bucket| bucket.kind == failure.kind)
+        self.of_stage(&failure.stage).filter(|bucket| bucket.finding.kind == failure.kind)
     }
 
     /// The buckets of wrong results in the same pass that have a case whose features, beside these and with as much
@@ -179,7 +197,8 @@ impl Buckets {
         let passes = |known: &&Arc<[String]>| family.cores(known).iter().zip(&own).any(|(known, own)| test(known, own));
         let alike = self
             .of_stage(traits.stage)
-            .filter(|bucket| bucket.kind == Kind::WrongResult && bucket.pass.as_deref() == traits.pass);
+            .filter(|bucket| bucket.finding.kind == Kind::WrongResult && bucket.finding.pass.as_deref() == traits.pass)
+            .filter(|bucket| bucket.has_programs_in(traits.input));
         let mut related: Vec<_> = alike
             .filter_map(|bucket| Some((bucket.ways().filter(passes).map(|way| way.len()).min()?, bucket.id.clone())))
             .collect();
@@ -196,18 +215,42 @@ impl Buckets {
         self.related(traits, |known, own| is_subset(own, known))
     }
 
-    /// Takes out the buckets other than `home` that this process opened and that a minimized case explains.
+    /// The buckets other than `home` that this process opened and that a minimized case explains.
     /// They would have been one with it, had it come first.
-    pub(super) fn absorb(&mut self, traits: Traits, home: &str) -> Vec<Bucket> {
+    pub(super) fn absorbed_by(&self, traits: Traits, home: &str) -> Vec<Finding> {
         let explained = self.explained_by(traits);
-        self.0.extract_if(.., |bucket| bucket.id != home && bucket.is_own && explained.contains(&bucket.id)).collect()
+        let is_open = |bucket: &&Bucket| bucket.is_own && bucket.head.is_none() && bucket.id != self.head_of(home);
+        let absorbed = self.0.iter().filter(is_open).filter(|bucket| explained.contains(&bucket.id));
+        absorbed.map(|bucket| bucket.finding.clone()).collect()
+    }
+
+    /// The bucket whose report stands for this one.
+    pub fn head_of<'a>(&'a self, id: &'a str) -> &'a str {
+        self.0.iter().find(|bucket| bucket.id == id).and_then(|bucket| bucket.head.as_deref()).unwrap_or(id)
+    }
+
+    /// The best other report of a finding's defect.
+    pub(super) fn kin_of(&self, finding: &Finding) -> Option<&Bucket> {
+        let own_head = self.head_of(&finding.bucket);
+        let is_kin = |other: &&Bucket| match own_head == finding.bucket {
+            true => other.head.as_ref().unwrap_or(&other.id) != own_head && are_one_defect(&other.finding, finding),
+            false => other.id == own_head,
+        };
+        let heads: Vec<_> = self.0.iter().filter(is_kin).map(|kin| self.head_of(&kin.id)).collect();
+        self.0.iter().filter(|bucket| heads.contains(&&*bucket.id)).min_by_key(|head| rank(&head.finding))
+    }
+
+    /// Makes a bucket and its variants variants of `head`.
+    pub(super) fn subordinate(&mut self, id: &str, head: &str) {
+        let moved = self.0.iter_mut().filter(|bucket| bucket.id == id || bucket.head.as_deref() == Some(id));
+        moved.filter(|bucket| bucket.id != head).for_each(|bucket| bucket.head = Some(head.into()));
     }
 
     /// The bucket of a minimized wrong result, if it has a case that needs no more than this one.
     pub(super) fn covering(&mut self, suspect: &Suspect) -> Option<String> {
         let traits = Traits::of_suspect(suspect)?;
         let id = self.home_of(traits)?;
-        let joins_others = self.explained_by(traits).iter().any(|other| *other != id);
+        let joins_others = self.explained_by(traits).iter().any(|other| self.head_of(other) != self.head_of(&id));
         (self.get(&id)?.press(suspect.original.family().name(), &suspect.features) && !joins_others).then_some(id)
     }
 
@@ -215,28 +258,31 @@ impl Buckets {
     pub fn learn(&mut self, finding: &Finding) -> bool {
         let is_new = self.get(&finding.bucket).is_none();
         if is_new {
-            let Finding { bucket, stage, kind, pass, first_seen_seconds, .. } = finding.clone();
             self.0.push(Bucket {
-                id: bucket,
-                stage,
-                kind,
-                pass,
+                id: finding.bucket.clone(),
+                finding: finding.clone(),
+                head: None,
                 is_own: false,
                 is_in_hand: false,
                 hits: 0,
                 unexplained: 0.0,
                 known: None,
-                first_seen_seconds,
                 is_steering: false,
                 investigations: 1,
                 ways: Vec::new(),
             });
         }
         if let Some((bucket, family)) = self.get(&finding.bucket).zip(family_of_minimized(finding)) {
-            bucket.pass = finding.pass.clone();
+            bucket.finding = Finding { first_seen_seconds: bucket.finding.first_seen_seconds, ..finding.clone() };
             bucket.add_way(family.name(), &finding.features);
             let others = finding.oracle.get(WAYS).and_then(|ways| serde_json::from_str::<Vec<Way>>(ways).ok());
             others.into_iter().flatten().for_each(|way| bucket.add_way(&way.kind, &way.features));
+        }
+        for variant in Suspect::variants_of(finding) {
+            if self.get(&variant.bucket).is_none() {
+                self.learn(&variant);
+                self.subordinate(&variant.bucket, &finding.bucket);
+            }
         }
         is_new
     }
@@ -263,8 +309,8 @@ impl Buckets {
         let avoided = |(bucket, way): (&Bucket, &Way)| {
             let percent = way.percent_avoided().filter(|_| way.kind == kind)?;
             Some(Avoided {
-                stage: bucket.stage.clone(),
-                bucket: bucket.id.clone(),
+                stage: bucket.finding.stage.clone(),
+                bucket: self.head_of(&bucket.id).into(),
                 features: way.features.to_vec(),
                 percent,
             })

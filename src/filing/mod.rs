@@ -2,16 +2,19 @@
 //! Campaigns and cargo-fuzz targets both hand their failures to a [`Filing`].
 
 mod buckets;
+mod kinship;
 mod known;
 mod leftovers;
 mod queue;
 mod saving;
 mod steering;
+mod variants;
 
 pub use buckets::{Avoided, Buckets, Traits, is_subset, parts};
 pub use known::resembles;
 pub use queue::{Allowance, Job};
 pub use saving::MOST_LONE_BUCKETS;
+pub use variants::join_findings;
 
 use crate::campaign::Shard;
 use crate::oracle::Lab;
@@ -62,6 +65,8 @@ struct State {
 #[derive(Default)]
 struct StageRecord {
     investigating: Duration,
+    /// The turns that its wrong results and hangs have had since one of them last opened a bucket.
+    repeats: u32,
     vanishings: u32,
     is_stopped: bool,
 }
@@ -159,7 +164,8 @@ impl<'a> Filing<'a> {
         let ways = state
             .buckets
             .like(&suspect.failure)
-            .flat_map(|bucket| bucket.ways().map(|way| (bucket.id.clone(), bucket.pass.clone(), core(way))));
+            .filter(|bucket| bucket.has_programs_in(Some(suspect.route.pipeline.input())))
+            .flat_map(|bucket| bucket.ways().map(|way| (bucket.id.clone(), bucket.finding.pass.clone(), core(way))));
         let mut candidates: Vec<_> = ways.filter(|(.., needed)| is_subset(needed, features)).collect();
         candidates.dedup();
         drop(state);
@@ -179,7 +185,8 @@ impl<'a> Filing<'a> {
         let stage = job.suspect.failure.stage.clone();
         self.state().stage(&stage).investigating += started.elapsed();
         let Suspect { is_confirmed, is_minimized, ref failure, .. } = job.suspect;
-        let mut is_new = false;
+        let (mut is_new, is_unsorted) = (false, job.bucket.is_none() && failure.needs_sorting());
+        self.state().stage(&stage).repeats += u32::from(is_unsorted && job.slices > slices);
         match result {
             _ if self.state().stage(&stage).is_stopped => return self.close(&mut job, None).map(|()| None),
             Ok(Some(home)) => return self.join(job, &home).map(|()| None),
@@ -196,6 +203,9 @@ impl<'a> Filing<'a> {
         }
         let lane = job.lane.filter(|_| is_new);
         let mut state = self.state();
+        if is_new && is_unsorted {
+            state.stage(&stage).repeats = 0;
+        }
         if !is_minimized && !state.stage(&stage).is_stopped {
             state.queue.push(job);
         }

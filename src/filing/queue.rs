@@ -11,14 +11,15 @@ use std::time::Duration;
 /// Counting in runs keeps a slow compiler or a loaded machine from cutting every reduction short.
 const RUNS_OF_A_SLICE: u32 = 1000;
 const SHORTEST_SLICE: Duration = Duration::from_secs(3);
-/// A pressing job gets this many slices before any other has one.
+/// A pressing job, or a bug's first, gets this many slices before any other has one.
 const SLICES_AHEAD: u32 = 2;
 /// A failure whose runs keep being interrupted, as on a device that is lost, is left for the next run.
 const MOST_LOST_TURNS: u32 = 5;
 const MOST_DOUBLINGS: u32 = 8;
 /// Investigations may run this far ahead of fuzzing, so that a short campaign still minimizes something.
 const HEAD_START: Duration = Duration::from_secs(1);
-/// A wrong result counts as much as a bug that stops this many programs in a hundred.
+/// A wrong result counts as much as a bug that stops this many programs in a hundred, and less the more often
+/// those of its stage have turned out to be known.
 const WORTH_OF_A_WRONG_RESULT: f64 = 5.0;
 
 /// The time that reductions may take.
@@ -28,6 +29,8 @@ pub struct Allowance {
     pub so_far: Duration,
     /// What they may have taken in any case, for the sake of a pressing job.
     pub ahead_of_time: Duration,
+    /// Whether the run is near its end, so that bugs with no minimized case may have all the time, and others none.
+    pub is_closing: bool,
     pub longest_first_slice: Duration,
     /// The slices after which a reduction is left as it is.
     pub most_slices: u32,
@@ -97,13 +100,13 @@ impl Job {
         first * (1 << self.slices.min(MOST_DOUBLINGS))
     }
 
-    fn worth(&self, bucket: Option<&Bucket>) -> f64 {
+    fn worth(&self, bucket: Option<&Bucket>, repeats: u32) -> f64 {
         match bucket {
             // Until it is sorted again, hits of a known bug would pass for new.
             _ if matches!(self.earlier, Some(Earlier::Known(_))) => f64::MAX,
-            None if self.suspect.failure.kind == Kind::WrongResult => WORTH_OF_A_WRONG_RESULT,
+            None if self.suspect.failure.kind == Kind::WrongResult => WORTH_OF_A_WRONG_RESULT / f64::from(1 + repeats),
             None => 1.0,
-            Some(bucket) if bucket.is_minimized() => bucket.unexplained / 2.0,
+            Some(bucket) if bucket.is_minimized() => bucket.unexplained / f64::from(bucket.investigations()),
             Some(bucket) => 1.0 + bucket.unexplained,
         }
     }
@@ -115,19 +118,24 @@ impl Filing<'_> {
     pub fn next_job(&self, allowance: &Allowance) -> Option<Job> {
         let state = &mut *self.state();
         let spent: Duration = state.stages.values().map(|stage| stage.investigating).sum();
-        let may_reduce = spent < allowance.so_far.saturating_add(HEAD_START);
+        let budget = allowance.so_far.saturating_add(HEAD_START);
+        let even_share = budget / state.stages.len().max(1) as u32;
         let mut due = Vec::new();
         for (index, job) in state.queue.iter_mut().enumerate().filter(|(_, job)| job.lost_turns < MOST_LOST_TURNS) {
-            let bucket = state
-                .buckets
-                .of_stage(&job.suspect.failure.stage)
-                .find(|bucket| Some(&bucket.id) == job.bucket.as_ref());
+            let stage = &job.suspect.failure.stage;
+            let bucket = state.buckets.of_stage(stage).find(|bucket| Some(&bucket.id) == job.bucket.as_ref());
+            let record = state.stages.get(stage).map(|stage| (stage.investigating, stage.repeats));
+            let (had, repeats) = record.unwrap_or_default();
+            let is_first = bucket.is_none_or(|bucket| !bucket.is_minimized());
             job.is_pressing = bucket.is_none_or(|bucket| state.buckets.holds_back_its_stage(bucket));
-            let may_go_ahead = job.is_pressing && spent < allowance.ahead_of_time;
-            if job.has_new_signature() || ((may_reduce || may_go_ahead) && job.slices < allowance.most_slices) {
-                let had = state.stages.get(&job.suspect.failure.stage).map(|stage| stage.investigating);
-                let worth = std::cmp::Reverse(job.worth(bucket).to_bits());
-                let turn = job.slices + if job.is_pressing { 0 } else { SLICES_AHEAD };
+            let has_time = match allowance.is_closing {
+                true => is_first,
+                // Slow stages that went ahead must not starve quick ones.
+                false => spent < budget || had < even_share || (job.is_pressing && spent < allowance.ahead_of_time),
+            };
+            if job.has_new_signature() || (has_time && job.slices < allowance.most_slices) {
+                let worth = std::cmp::Reverse(job.worth(bucket, repeats).to_bits());
+                let turn = job.slices + if job.is_pressing || is_first { 0 } else { SLICES_AHEAD };
                 due.push((!job.has_new_signature(), had, turn, worth, index));
             }
         }

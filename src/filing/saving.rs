@@ -51,7 +51,8 @@ impl Filing<'_> {
     pub(super) fn count(&self, state: &mut State, id: &str, hits: u64) -> anyhow::Result<()> {
         let Some(bucket) = state.buckets.get(id) else { return Ok(()) };
         bucket.hits += hits;
-        if let Some(StoredFinding { folder, finding }) = bucket.known.take() {
+        let id = &state.buckets.head_of(id).to_owned();
+        if let Some(StoredFinding { folder, finding }) = state.buckets.get(id).and_then(|head| head.known.take()) {
             // Its earlier hits stay with the runs that counted them.
             self.store.import(&StoredFinding { folder, finding: Finding { count: 0, ..finding } })?;
         }
@@ -87,6 +88,7 @@ impl Filing<'_> {
         finding.first_seen_seconds = job.seen_at.as_secs_f64();
         let is_new = state.buckets.learn(&finding);
         self.count(&mut state, &id, std::mem::take(&mut job.hits))?;
+        let variants = self.store.stored(&finding).map(|stored| stored.finding.variants);
         if let Some((stored, stored_contents)) = self.minimized_finding(suspect, &id) {
             let mut other = (stored, stored_contents);
             if !finding.minimized || other.1.repro.bytes.len() < contents.repro.bytes.len() {
@@ -97,17 +99,17 @@ impl Filing<'_> {
         }
         if let Some(bucket) = state.buckets.get(&id) {
             bucket.is_own |= is_new;
-            finding.first_seen_seconds = bucket.first_seen_seconds;
+            (finding.first_seen_seconds, finding.variants) =
+                (bucket.finding.first_seen_seconds, variants.unwrap_or_default());
             bucket.store_ways(&mut finding);
+            bucket.finding = finding.clone();
         }
         self.store.save(&finding, &contents)?;
-        for absorbed in traits.map(|traits| state.buckets.absorb(traits, &id)).unwrap_or_default() {
-            if let Some(stored) = self.store.stored(&address(suspect, &absorbed.id)) {
-                self.store.retire(&stored.finding, Some(&id));
-                self.store.remove(&stored.folder)?;
-            }
+        let is_variant = self.unite(&mut state, &id)?;
+        for absorbed in traits.map(|traits| state.buckets.absorbed_by(traits, &id)).unwrap_or_default() {
+            self.make_variant(&mut state, &absorbed, &id)?;
         }
-        let is_news = is_new && !job.follows_a_known_finding();
+        let is_news = is_new && !is_variant && !job.follows_a_known_finding();
         if is_news {
             state.news.push(format!("{} in {}: {}", finding.kind, finding.stage, printable(&finding.message)));
             state.stop_if_noisy(&finding.stage);

@@ -209,8 +209,13 @@ impl Session {
     /// Returns whether there was any, and whether it opened a bucket.
     fn work(&mut self, keeps_going: bool) -> anyhow::Result<(bool, bool)> {
         let so_far = if keeps_going { Duration::from_secs_f64(self.tally.seconds) } else { Duration::MAX };
-        let allowance =
-            Allowance { so_far, ahead_of_time: so_far, longest_first_slice: Duration::ZERO, most_slices: MOST_SLICES };
+        let allowance = Allowance {
+            so_far,
+            ahead_of_time: so_far,
+            is_closing: false,
+            longest_first_slice: Duration::ZERO,
+            most_slices: MOST_SLICES,
+        };
         let (mut has_worked, mut is_new) = (false, false);
         while let Some(job) = self.filing.next_job(&allowance) {
             is_new |= self.filing.investigate(job, &allowance, &mut self.lab.fresh())?.is_some();

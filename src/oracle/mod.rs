@@ -42,6 +42,8 @@ pub struct Failure {
     pub comparison: Vec<ComparedValue>,
     /// An invocation on which a wrong result shows.
     pub invocation: u32,
+    /// What an earlier stage made for the one that is to blame.
+    pub input: Option<Vec<u8>>,
 }
 
 /// A stage or device, by its name and place in a pipeline.

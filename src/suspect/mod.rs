@@ -8,7 +8,8 @@ pub use conditions::without_version;
 use crate::families::Case;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};
 use diverge_triage::finding::{Condition, Reproduction};
-use diverge_triage::{Kind, hang_key};
+use diverge_triage::{Kind, bucket_id, hang_key};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -35,6 +36,8 @@ pub struct Suspect {
     /// The features without which the failure vanishes, once it is minimized.
     pub features: Vec<String>,
     pub conditions: Vec<Condition>,
+    /// The other buckets of its kind that programs one edit from the smallest case fall in.
+    pub neighbours: BTreeSet<String>,
 }
 
 /// Why an investigation gave nothing to report.
@@ -69,6 +72,7 @@ impl Suspect {
             is_minimized: false,
             features,
             conditions,
+            neighbours: BTreeSet::new(),
         }
     }
 
@@ -174,19 +178,26 @@ impl Suspect {
         let (mut lacking, present) = (self.case.family().lacking(&self.route.pipeline), self.case.features());
         lacking.retain(|name| !is_among(name, &present));
         loop {
-            let (mut latest, mut is_cut_short) = (None, false);
+            let (mut latest, mut is_cut_short, mut neighbours) = (None, false, BTreeSet::new());
             let case = self.case.shrink(&self.failure, &mut |case| {
                 // A simpler type or operation may be one that the stage does not support.
                 let features = if lacking.is_empty() { Vec::new() } else { case.features() };
                 if lacking.iter().any(|name| is_among(name, &features)) {
                     return Some(false);
                 }
-                let failure =
-                    self.failure_in(self.retry(case, &self.route, lab)).ok().filter(|_| Instant::now() < until);
+                let verdict = self.retry(case, &self.route, lab);
+                match &verdict {
+                    Verdict::Failed(other) if other.matches(&self.failure) => neighbours.clear(),
+                    Verdict::Failed(other) if other.kind == self.failure.kind => {
+                        neighbours.insert(bucket_id(&other.stage, other.kind, &other.key));
+                    }
+                    _ => {}
+                }
+                let failure = self.failure_in(verdict).ok().filter(|_| Instant::now() < until);
                 is_cut_short = failure.is_none();
                 failure.map(|failure| failure.map(|failure| latest = Some(failure)).is_some())
             });
-            self.case = case;
+            (self.case, self.neighbours) = (case, neighbours);
             self.adopt(latest);
             if is_cut_short {
                 return Err(Setback::Interrupted);
@@ -268,6 +279,6 @@ impl Suspect {
     }
 
     pub fn bucket(&self) -> String {
-        diverge_triage::bucket_id(&self.failure.stage, self.failure.kind, &self.key())
+        bucket_id(&self.failure.stage, self.failure.kind, &self.key())
     }
 }

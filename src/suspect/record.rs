@@ -5,7 +5,7 @@ use crate::families::{self, Case, Reproducer};
 use crate::oracle::{Failure, Lab, Route, Status};
 use anyhow::Context;
 use diverge_targets::{Catalog, Format, Validator};
-use diverge_triage::finding::{Compiler, Condition};
+use diverge_triage::finding::{Compiler, Condition, Variant};
 use diverge_triage::{Attachment, Contents, Finding, Kind, StoredFinding, render};
 use std::sync::Arc;
 
@@ -14,6 +14,9 @@ const FAMILY: &str = "kind";
 const KEY: &str = "key";
 const FLAGS: &str = "flags";
 const POSITION: &str = "position";
+const INPUT: &str = "input";
+const COMPONENTS: &str = "components";
+const NEIGHBOURS: &str = "neighbours";
 const UNCONFIRMED: &str = "unconfirmed";
 
 impl Suspect {
@@ -35,7 +38,11 @@ impl Suspect {
             .features
             .iter()
             .map(|feature| Condition { change: format!("without {feature}"), outcome: Status::Fixed });
+        let components = pipeline.steps.get(failure.position).map(|step| step.stage.components());
         let oracle = [
+            (INPUT, pipeline.input().to_string()),
+            (COMPONENTS, serde_json::json!(components.unwrap_or_default()).to_string()),
+            (NEIGHBOURS, serde_json::json!(self.neighbours).to_string()),
             (FAMILY, self.original.family().name().to_owned()),
             (KEY, failure.key.clone()),
             (FLAGS, serde_json::json!(self.route.flags).to_string()),
@@ -116,6 +123,33 @@ impl Suspect {
         finding.oracle.get(FAMILY).map(String::as_str)
     }
 
+    /// The format in which a finding's program entered its pipeline.
+    pub fn input_of(finding: &Finding) -> Option<Format> {
+        serde_json::from_value(finding.oracle.get(INPUT)?.as_str().into()).ok()
+    }
+
+    pub fn key_of(finding: &Finding) -> &str {
+        finding.oracle.get(KEY).map_or("", String::as_str)
+    }
+
+    /// The [components](diverge_targets::Stage::components) of the stage that is to blame.
+    pub fn components_of(finding: &Finding) -> Vec<String> {
+        list(finding, COMPONENTS)
+    }
+
+    pub fn neighbours_of(finding: &Finding) -> Vec<String> {
+        list(finding, NEIGHBOURS)
+    }
+
+    /// A finding for each variant, with as much as is kept of it.
+    pub fn variants_of(finding: &Finding) -> impl Iterator<Item = Finding> {
+        finding.variants.iter().cloned().map(|Variant { bucket, kind, stage, pass, message, features, .. }| {
+            let oracle = finding.oracle.get_key_value(FAMILY).map(|(key, name)| (key.clone(), name.clone()));
+            let (minimized, oracle) = (!features.is_empty(), oracle.into_iter().collect());
+            Finding { bucket, kind, stage, pass, message, features, minimized, oracle, ..Finding::default() }
+        })
+    }
+
     /// Keeps a campaign from taking a finding for one of its own programs.
     pub fn forget_family(finding: &mut Finding) {
         finding.oracle.remove(FAMILY);
@@ -152,6 +186,7 @@ impl Suspect {
             frames: finding.frames.clone(),
             log: stored.contents()?.log,
             comparison: finding.comparison.clone(),
+            input: None,
             invocation: finding.comparison.iter().find(|value| value.differs).and_then(|value| value.lane).unwrap_or(0),
         };
         Ok(Suspect {
@@ -162,6 +197,10 @@ impl Suspect {
             ..Suspect::new(case, route, failure, finding.seed)
         })
     }
+}
+
+fn list(finding: &Finding, key: &str) -> Vec<String> {
+    finding.oracle.get(key).and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
 }
 
 fn field<'a>(finding: &'a Finding, key: &str) -> anyhow::Result<&'a String> {

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The reason of a call that the cancel flag or the deadline interrupted.
+pub const CANCELLED: &str = "cancelled";
+
 /// How one call ended. A log is standard output and standard error together, cut down to its head and tail.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]

@@ -20,7 +20,7 @@ pub(crate) struct Program {
     /// The worker that spawns it, unless it is parked.
     pub profile: Profile,
     /// The back end that a program of LLVM must have.
-    llvm_target: Option<String>,
+    pub llvm_target: Option<String>,
     /// The words that follow the command, to supply what this build of LLVM lacks.
     supplements: OnceLock<Result<Vec<String>, Missing>>,
     /// Whether it may be parked.

@@ -159,6 +159,18 @@ impl Stage {
         Some([program.name().to_owned()].into_iter().chain(arguments).collect())
     }
 
+    /// Names for the code that it has in common with other stages: a program's front or back end, or a back end of
+    /// LLVM. A stage of the user's own may be any build, so it has none.
+    pub fn components(&self) -> Vec<String> {
+        let (Compiler::Program(program) | Compiler::Linked { equivalent: Some(program), .. }) = &self.compiler else {
+            return Vec::new();
+        };
+        let writer = self.output.map(|output| format!("{} writes {output}", program.name()));
+        let back_end = program.llvm_target.as_ref().map(|target| format!("LLVM for {target}"));
+        let all = [format!("{} reads {}", program.name(), self.input)].into_iter().chain(writer).chain(back_end);
+        all.filter(|_| !self.configured || self.moved_by.is_some()).collect()
+    }
+
     /// Makes [`Self::compile_in_process`] call this function, which does what the stage's command does.
     pub fn link(&self, function: CompileFunction) {
         self.function.get_or_init(|| function);
@@ -182,10 +194,16 @@ impl Stage {
 
     /// Turns a refusal into "unsupported" when the compiler says that this is what it means.
     pub(crate) fn excuse<T>(&self, outcome: Outcome<T>) -> Outcome<T> {
-        let Outcome::Rejected { log, .. } = &outcome else { return outcome };
+        let (Outcome::Rejected { log, .. } | Outcome::Crashed { log }) = &outcome else { return outcome };
+        // A back end of LLVM refuses by a fatal error.
+        let is_refusal = |line: &str| {
+            matches!(outcome, Outcome::Rejected { .. })
+                || line.contains("llvm error: ")
+                || line.contains("error in backend: ")
+        };
         let excuses = |line: &&str| {
             let line = line.to_lowercase();
-            self.unsupported.iter().any(|text| line.contains(text))
+            is_refusal(&line) && self.unsupported.iter().any(|text| line.contains(text))
         };
         // A Rust program that panics exits like one that refuses, and `unimplemented!()` is a crash all the same.
         match log.lines().find(excuses).filter(|_| !log.contains(" panicked at ")) {

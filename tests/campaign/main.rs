@@ -7,3 +7,4 @@ mod oracle;
 mod real;
 mod sources;
 mod support;
+mod variants;

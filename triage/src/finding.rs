@@ -53,6 +53,8 @@ pub struct Finding {
     /// The smallest change first.
     pub conditions: Vec<Condition>,
     pub graph: Option<Graph>,
+    /// Other buckets that are taken for the same defect.
+    pub variants: Vec<Variant>,
     /// The one of the extra files that is a test for the compiler's own suite.
     pub test: Option<String>,
     /// Set by the store.
@@ -69,6 +71,20 @@ pub struct Finding {
     /// Set by a run that has known findings or a baseline to compare it with, and not stored.
     #[serde(skip)]
     pub standing: Option<Standing>,
+}
+
+/// A finding's defect in another wording, at another type or in another stage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variant {
+    pub bucket: String,
+    pub kind: Kind,
+    pub stage: String,
+    pub pass: Option<String>,
+    pub message: String,
+    pub features: Vec<String>,
+    /// Its smallest program, in the stored form.
+    pub program: String,
 }
 
 /// The build that was really used.
@@ -198,7 +214,8 @@ impl Finding {
     pub(crate) fn scrub(&mut self, scrubber: &Scrubber) {
         let changes = self.conditions.iter_mut().map(|condition| &mut condition.change);
         let prose = [&mut self.title, &mut self.message, &mut self.compiler.version];
-        for text in prose.into_iter().chain(changes) {
+        let wordings = self.variants.iter_mut().map(|variant| &mut variant.message);
+        for text in prose.into_iter().chain(changes).chain(wordings) {
             *text = scrubber.text(text);
         }
         // These are run or compared later, so a word that only looks like the user's name must survive.

@@ -86,3 +86,12 @@ fn generated_programs_use_every_form() {
         assert_eq!(all.lines().any(stores_swizzle), language != Language::Wgsl, "{language}");
     }
 }
+
+#[test]
+fn no_wgsl_argument_opens_a_template() {
+    let call = "(global g0 storage u32 (data 0))
+        (function f0 (parameter v0 bool) (parameter v1 bool) (parameter v2 bool) (tree))
+        (function f1 (tree (call _ f0 (lt g0 (u32 1)) (and (bool true) (lt g0 (u32 2))) (ge g0 (u32 3)))))";
+    let text = Language::Wgsl.print(&program(call)).unwrap().text;
+    assert!(text.contains("f0((buf0 < 1u), (true && buf0 < 2u), buf0 >= 3u);"), "{text}");
+}

@@ -139,8 +139,9 @@ fn check_completion(report: &Report, loaded: &Loaded, targets: &Targets) -> anyh
     }
     // While others were running, a stage whose only runs the end of the budget cut short has not had its chance.
     let is_alone = report.progress.total.runs == 0;
-    let was_tried =
-        |tally: &Tally| tally.runs > 0 || tally.excuses.keys().any(|reason| is_alone || reason != "cancelled");
+    let was_tried = |tally: &Tally| {
+        tally.runs > 0 || tally.excuses.keys().any(|reason| is_alone || reason != diverge_targets::CANCELLED)
+    };
     let has_failed = |tally: &Tally| tally.completed == 0 && was_tried(tally);
     let Some((name, tally)) = tallies.iter().find(|(_, tally)| has_failed(tally)) else {
         return Ok(());

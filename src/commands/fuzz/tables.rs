@@ -57,7 +57,7 @@ fn percent(tally: &Tally, part: u64) -> String {
 pub fn pipelines(lanes: &[LaneReport], width: usize) -> String {
     let by_level = |lane: &&LaneReport| {
         let spelled = lane.pipeline.to_string();
-        let levels: Vec<_> = spelled.split('+').filter_map(|part| Some(part.split_once(':')?.1)).collect();
+        let levels: Vec<_> = diverge_targets::target_parts(&spelled).filter_map(|(_, level)| level).collect();
         (!levels.is_empty()).then(|| format!("{} {}", levels.join("+"), percent(&lane.tally, lane.tally.ran)))
     };
     let row = |(group, sum): (Vec<&LaneReport>, Tally)| {
@@ -86,7 +86,7 @@ pub fn withheld(lanes: &[LaneReport], width: usize) -> String {
         add(&name(lane), "unsupported", 100, lacking);
         for (reason, &count) in sum.excuses.iter().filter(|(_, count)| sum.percent(**count) >= PERCENT_WORTH_LISTING) {
             let reason = console::truncate_str(reason, LONGEST_REASON, "…").into_owned();
-            if reason != "cancelled" {
+            if reason != diverge_targets::CANCELLED {
                 add(&name(lane), "skipped", sum.percent(count).min(100), vec![reason]);
             }
         }

@@ -9,7 +9,7 @@ use crate::filing::resembles;
 use crate::oracle::{Lab, Route, Status, Verdict};
 use crate::suspect::Suspect;
 use anyhow::{bail, ensure};
-use diverge_targets::{Catalog, Pipeline};
+use diverge_targets::{Catalog, Pipeline, target_parts};
 use diverge_triage::{Finding, Kind, StoredFinding, store};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -97,7 +97,8 @@ pub struct Build<'a> {
 /// Whether the pipeline of a finding passes through one that the user selected.
 fn passes_through(finding: &Finding, selected: &Pipeline) -> bool {
     let selected = selected.to_string();
-    selected.split('+').filter(|part| *part != "interp").all(|part| finding.pipeline.split('+').any(|own| own == part))
+    let mut parts = target_parts(&selected).filter(|(name, _)| *name != "interp");
+    parts.all(|part| target_parts(&finding.pipeline).any(|own| own == part))
 }
 
 impl Build<'_> {
@@ -131,8 +132,10 @@ impl Build<'_> {
         } else {
             let route = Suspect::stored_route(finding, self.lab.catalog)?;
             if let Some(hardware) = route.pipeline.hardware() {
-                let mut parts = self.hardware.iter().flat_map(|target| target.split('+')).map(str::trim);
-                let is_named = parts.any(|part| part == hardware || part.split(':').next() == Some(&hardware));
+                let mut parts = self.hardware.iter().flat_map(|target| target_parts(target));
+                let is_named = parts.any(|(name, level)| {
+                    target_parts(&hardware).any(|own| own == (name, level) || own == (name, None))
+                });
                 ensure!(is_named, "`{hardware}` is hardware, and runs only when `--target` names it");
             }
             return Ok(vec![Suspect::restore_case(stored, case, route)?]);

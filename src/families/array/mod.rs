@@ -2,12 +2,12 @@
 
 mod verdict;
 
-use super::{Case, Family, Reproducer, StillFails, Withheld};
+use super::{Case, Family, Reproducer, Role, StillFails, Withheld};
 use crate::oracle::{Failure, Lab, Route, Verdict};
 use anyhow::anyhow;
 use arbitrary::Unstructured;
 use diverge_array::drjit::{self, Checks, Flags};
-use diverge_array::{Feature, Features, judge, text};
+use diverge_array::{Construct, Feature, Features, judge, text};
 use diverge_generators::array::{self as generators, Judged};
 use diverge_targets::{Format, Pipeline};
 use diverge_triage::Attachment;
@@ -31,6 +31,15 @@ impl Family for Arrays {
 
     fn has_feature(&self, name: &str) -> bool {
         !named([name]).is_empty()
+    }
+
+    /// A JIT treats operations on lanes alike, and one is needed wherever a value is computed.
+    fn role<'a>(&self, feature: &'a str) -> (Role, &'a str) {
+        use Construct::{Float32, Float64, Int64, Signed};
+        match Feature::named(feature) {
+            Some(Feature::Op(_) | Feature::Construct(Signed | Int64 | Float32 | Float64)) => (Role::Context, feature),
+            _ => (Role::Data, feature),
+        }
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {

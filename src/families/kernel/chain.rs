@@ -33,7 +33,14 @@ impl Shader {
         }
         let mut unjudged = Vec::new();
         match self.follow(&self.module, route, &mut unjudged, lab) {
-            Verdict::Failed(failure) => self.blame(*failure, &unjudged, route, print, lab),
+            Verdict::Failed(failure) => {
+                let mut verdict = self.blame(*failure, &unjudged, route, print, lab);
+                if let Verdict::Failed(failure) = &mut verdict {
+                    let input = unjudged.into_iter().find(|output| output.position + 1 == failure.position);
+                    failure.input = input.map(|output| output.module);
+                }
+                verdict
+            }
             verdict => verdict,
         }
     }

@@ -6,11 +6,12 @@ mod compare;
 mod cross_check;
 mod printing;
 mod reproducer;
+mod roles;
 mod shader;
 
 pub use shader::{Buffer, Shader};
 
-use super::{Case, Family, Reproducer, StillFails, Withheld};
+use super::{Case, Family, Reproducer, Role, StillFails, Withheld};
 use crate::oracle::{Failure, Lab, Route, Verdict};
 use arbitrary::Unstructured;
 use diverge_generators::kernel::{self as generators, FUEL, Judged, edit};
@@ -67,6 +68,10 @@ impl Family for Kernels {
             &["vector", "array", "struct", "dynamic-index", "variable", "branch", "break-if", "select.int"],
             &["add.int", "eq.int", "ne.int", "lt.unsigned", "ge.unsigned"],
         ]
+    }
+
+    fn role<'a>(&self, feature: &'a str) -> (Role, &'a str) {
+        roles::of(feature)
     }
 
     fn lacking(&self, pipeline: &Pipeline) -> Vec<String> {

@@ -16,13 +16,17 @@ fn input_file(format: Format) -> String {
     format!("repro.{}", format.extension())
 }
 
+fn step_file(position: usize, format: Option<Format>) -> String {
+    format!("step{position}.{}", format.map_or("out", Format::extension))
+}
+
 pub(super) fn build(kernel: &Kernel, route: &Route, failure: &Failure, lab: &Lab) -> Reproducer {
     // A case that is found to fail has been printed for its route.
     let shader = kernel.print(route.pipeline.input()).unwrap_or_else(|_| kernel.shader.clone());
     let comment = Printer::of(shader.format).map_or(";", Printer::comment);
     let inputs = if failure.kind == Kind::WrongResult { inputs(&shader, comment) } else { String::new() };
     let commands = route.spirv_commands(&shader.module, failure, lab).unwrap_or_default();
-    let (source, extra) = if shader.format == Format::Spirv {
+    let (mut source, mut extra) = if shader.format == Format::Spirv {
         let assembly = spirv::disassemble(&shader.module).unwrap_or_else(|error| format!("; {error}\n"));
         (
             Attachment::new("repro.spvasm", inputs + &assembly),
@@ -31,6 +35,14 @@ pub(super) fn build(kernel: &Kernel, route: &Route, failure: &Failure, lab: &Lab
     } else {
         (Attachment::new(input_file(shader.format), [shader.module, inputs.into_bytes()].concat()), Vec::new())
     };
+    if let Some((input, step)) = failure.input.as_ref().zip(route.pipeline.steps.get(failure.position)) {
+        let mut made = Attachment::new(step_file(failure.position, Some(step.stage.input)), input.clone());
+        // The maintainer of that stage reads its own language.
+        if matches!(Printer::of(step.stage.input), Some(Printer::Source(_))) {
+            std::mem::swap(&mut source, &mut made);
+        }
+        extra.push(made);
+    }
     Reproducer { source, extra, commands, graph: graph(&kernel.program) }
 }
 
@@ -65,7 +77,7 @@ impl Route {
             (failure.position..steps.len()).find(|&position| shows(&steps[position])).unwrap_or(failure.position);
         let file = |position: usize| match position.checked_sub(1) {
             None => input_file(self.pipeline.input()),
-            Some(writer) => format!("step{position}.{}", steps[writer].stage.output.map_or("out", Format::extension)),
+            Some(writer) => step_file(position, steps[writer].stage.output),
         };
         let command = |position: usize| {
             steps[position].stage.command_line(&self.flags[position], &file(position), &file(position + 1))

@@ -82,7 +82,8 @@ impl Shader {
     }
 
     /// HLSL does not say how buffers lie in SPIR-V, so an application asks the module. This is the shader with the
-    /// layouts that `output` declares, where those have the same members.
+    /// layouts that `output` declares, where those have the same members. Where an optimizer has dropped members,
+    /// nothing says which are left, and so no result is expected.
     pub(super) fn laid_out_as_in(&self, output: &[u8]) -> Option<Shader> {
         if self.format != Format::Hlsl {
             return None;
@@ -96,7 +97,7 @@ impl Shader {
                     as u32,
             )
         };
-        let mut moved = None;
+        let mut moved: Option<Shader> = None;
         for declared in spirv::read(output, &elements).ok()?.buffers {
             let Some(index) = self.bound_at(declared.set, declared.binding) else { continue };
             let Buffer { layout, input, .. } = &self.buffers[index];
@@ -108,6 +109,8 @@ impl Shader {
                 let new = &mut moved.get_or_insert_with(|| self.clone()).buffers[index];
                 (new.layout.leaves, new.layout.size, new.input) = (leaves, declared.size, vec![0; declared.size]);
                 new.layout.write(layout.read(input).flatten(), &mut new.input);
+            } else if declared.leaves.len() < layout.leaves.len() {
+                moved.get_or_insert_with(|| self.clone()).expected = None;
             }
         }
         moved

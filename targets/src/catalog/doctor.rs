@@ -66,6 +66,7 @@ impl Check {
 impl Catalog {
     /// Looks at every stage, device and tool. This starts each driver once.
     pub fn doctor(&self) -> Vec<Check> {
+        self.probe(|stage| _ = stage.usable().map(|()| stage.version()));
         let stages = self.stages.iter().map(|stage| {
             let levels = stage.levels.iter().map(|level| level.name.clone()).collect();
             let version = stage.usable().map(|()| stage.version());

@@ -7,6 +7,8 @@ pub(crate) mod doctor;
 mod select;
 pub(crate) mod tools;
 
+pub use select::target_parts;
+
 use crate::{Device, Error, Stage, Validator};
 use config::Config;
 use std::path::{Path, PathBuf};

@@ -2,13 +2,21 @@
 
 use super::compose::Way;
 use crate::device::{CUDA, INTERPRETER};
-use crate::{Catalog, Device, DeviceStep, Error, Format, Missing, Pipeline, Stage, Step, array};
+use crate::{Catalog, Device, DeviceStep, Error, Format, Missing, Pipeline, Stage, Step, array, parallel};
 use std::collections::HashSet;
 use std::sync::Arc;
 
 /// How many ways fill a gap in a chain.
 const ALL_WAYS: usize = usize::MAX;
 const BEST_WAY: usize = 1;
+
+/// The parts of one target or of a pipeline's name, each with its level if it has one.
+pub fn target_parts(target: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    target
+        .split('+')
+        .map(str::trim)
+        .map(|part| part.split_once(':').map_or((part, None), |(name, level)| (name, Some(level))))
+}
 
 impl Catalog {
     /// The pipelines that these `--target` values select, one for each level and none twice.
@@ -27,6 +35,7 @@ impl Catalog {
     pub fn select(&self, targets: &[String]) -> Result<Vec<Pipeline>, Error> {
         let mut pipelines = Vec::new();
         if targets.is_empty() {
+            self.probe(|stage| _ = stage.usable());
             pipelines.extend(self.default_stages()?);
             pipelines.extend(self.default_drivers()?);
         }
@@ -42,6 +51,13 @@ impl Catalog {
         let mut seen = HashSet::new();
         pipelines.retain(|pipeline| seen.insert(pipeline.to_string()));
         Ok(pipelines)
+    }
+
+    /// Asks the default set's stages and devices on all cores, which they then remember. Many start a program for it.
+    pub(super) fn probe(&self, ask: impl Fn(&Stage) + Sync) {
+        let devices = self.devices.iter().filter(|device| !device.named_only).map(Err);
+        let all: Vec<_> = self.stages.iter().filter(|stage| !stage.named_only).map(Ok).chain(devices).collect();
+        parallel::map(&all, |part| part.map_or_else(|device| _ = device.info(), |stage| ask(stage)));
     }
 
     fn default_stages(&self) -> Result<Vec<Pipeline>, Error> {
@@ -71,8 +87,7 @@ impl Catalog {
     fn chain(&self, target: &str, most_ways: usize) -> Result<Vec<Pipeline>, Error> {
         let mistake = |problem| Error::Target { target: target.into(), problem };
         let mut pipelines = vec![Pipeline { steps: Vec::new(), device: None }];
-        for part in target.split('+').map(str::trim) {
-            let (name, level) = part.split_once(':').map_or((part, None), |(name, level)| (name, Some(level)));
+        for (name, level) in target_parts(target) {
             let unusable = |missing: &Missing| Error::Unusable { name: name.into(), missing: missing.clone() };
             let bridge = |inputs: &[Format]| {
                 let ways = self.bridges(&pipelines[0], name, inputs).map_err(mistake)?;
@@ -87,7 +102,8 @@ impl Catalog {
                 if let Some(cuda) =
                     self.device(CUDA).filter(|_| levels.iter().any(|level| array::needs_gpu(&level.flags)))
                 {
-                    cuda.info().map_err(|missing| Error::Unusable { name: part.into(), missing: missing.clone() })?;
+                    let name = [name].into_iter().chain(level).collect::<Vec<_>>().join(":");
+                    cuda.info().map_err(|missing| Error::Unusable { name, missing: missing.clone() })?;
                 }
                 pipelines = extend_each(&bridge(&[stage.input])?, &levels, |pipeline, level| {
                     pipeline.steps.push(Step { stage: stage.clone(), level });

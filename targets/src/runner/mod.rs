@@ -198,7 +198,7 @@ impl Runner {
 
     pub(crate) fn call(&mut self, profile: &Profile, limits: Limits, request: &Request) -> Outcome<Answer> {
         if self.is_cancelled() {
-            return Outcome::interrupted("cancelled");
+            return Outcome::interrupted(crate::CANCELLED);
         }
         let idle = self.workers.iter().position(|worker| worker.profile == *profile);
         let mut worker = match idle.map(|index| self.workers.swap_remove(index)) {

@@ -98,7 +98,7 @@ impl Worker {
                 }
                 Event::Failing => watch = Watch::new(Limits::OVERHEAD),
                 Event::Closed => break self.cause_of_death(),
-                Event::Tick if cancelled() => break Outcome::interrupted("cancelled"),
+                Event::Tick if cancelled() => break Outcome::interrupted(crate::CANCELLED),
                 Event::Tick => {
                     if let Some(excess) = watch.tick(&self.family.usage()) {
                         break self.end_excess(excess, limits, cancelled);

@@ -1,8 +1,9 @@
 //! The `cuda` device: runs `kernel_main` of PTX or a cubin, with a pointer to each buffer in the order of their bindings.
 
+use super::Executor;
 use super::protocol::Answer;
-use super::{Executor, parallel};
 use crate::gpu::Wanted;
+use crate::parallel;
 use crate::{DeviceInfo, Dispatch, Fault, Outcome, os};
 use diverge_cuda::{Error, Gpu, Kernel, Memory, PARAMETER_WORDS};
 use serde_bytes::ByteBuf;

@@ -10,7 +10,6 @@ mod glslang;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod nvrtc;
-mod parallel;
 pub(crate) mod parked;
 pub(crate) mod protocol;
 mod spirv_tools;

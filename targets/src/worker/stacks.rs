@@ -107,7 +107,8 @@ fn print(frames: &[Arc<Frame>]) {
     let mut stderr = io::stderr();
     for (index, frame) in inside_compiler(frames).iter().enumerate() {
         let function = frame.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-        let module = os::module_at(frame.address).map(|module| format!("({}+{:#x})", module.file.display(), module.offset));
+        let module =
+            os::module_at(frame.address).map(|module| format!("({}+{:#x})", module.file.display(), module.offset));
         let place = frame.place.clone().or(module).unwrap_or_else(|| "(<unknown module>)".into());
         _ = stderr.write_all(format!("    #{index} {:#x}{function} {place}\n", frame.address).as_bytes());
     }

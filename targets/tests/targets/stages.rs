@@ -152,6 +152,46 @@ fn a_parked_clang_does_what_a_fresh_one_does() {
 }
 
 #[test]
+fn a_parked_llc_or_ptxas_does_what_a_fresh_one_does() {
+    let module = |value| {
+        format!(
+            "target triple = \"nvptx64\"\ndefine ptx_kernel void @k(ptr %p) {{\nstore i32 {value}, ptr %p\nret void\n}}"
+        )
+    };
+    for pipeline in pipelines(&builtin(), "nvptx:O3+ptxas:O3") {
+        let mut runner = Runner::default();
+        for value in ["1", "2", "3", "4", "%nothing", "6"] {
+            let mut input = module(value).into_bytes();
+            for step in &pipeline.steps {
+                let outcome = runner.compile(&step.stage, &step.flags(0), &input);
+                assert_eq!(
+                    outcome,
+                    Runner::default().compile(&step.stage, &step.flags(0), &input),
+                    "{step} on {value}"
+                );
+                assert_eq!(matches!(outcome, Outcome::Done(_)), value != "%nothing", "{outcome:?}");
+                input = outcome.into_result::<()>().unwrap_or_else(|_| b"no PTX".into());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stack_is_symbolized_once() {
+    let project = Project::new();
+    project.script("llvm-symbolizer", r#"echo asked >> "${0%/*}/asked"; sed 's/^/name of /'"#);
+    project.script("compiler.sh", r#""$LLVM_SYMBOLIZER_PATH" --inlining < "$1" > "$2""#);
+    let config =
+        "input = 'spirv'\noutput = 'spirv'\nlinked = 'parked'\ncommand = ['./compiler.sh', '{input}', '{output}']";
+    let (catalog, mut runner) = (project.load(&format!("[stage.mine]\n{config}")).unwrap(), Runner::default());
+    for frame in ["a", "b", "a"] {
+        let answer = done(runner.compile(catalog.stage("mine").unwrap(), &[], frame.as_bytes()));
+        assert_eq!(answer, format!("name of {frame}\n").as_bytes());
+    }
+    assert_eq!(std::fs::read_to_string(project.path("asked")).unwrap(), "asked\nasked\n");
+}
+
+#[test]
 fn a_clang_that_cannot_be_parked_runs_as_it_is() {
     let project = Project::new();
     project.script("clang.sh", r#"cp "$1" "$2""#);

@@ -2,12 +2,14 @@
 
 use super::facts::{Listing, comparison_summary, facts, shown_values};
 use super::script::{commands, lines};
-use crate::finding::{ComparedValue, Condition};
-use crate::text::{printable, printable_lines};
+use crate::finding::{ComparedValue, Condition, Variant};
+use crate::text::{printable, printable_lines, shorten};
 use crate::{Finding, Kind};
 
 /// A longer test is only named, to keep the report within what a tracker takes.
 const MAX_SHOWN_TEST_BYTES: usize = 6000;
+const MAX_VARIANTS: usize = 20;
+const MAX_VARIANT_CHARACTERS: usize = 160;
 
 /// A report to paste into the compiler's tracker. `test` is the text of [`Finding::test`].
 pub fn report(finding: &Finding, source: &str, log: &str, test: &str) -> String {
@@ -43,6 +45,19 @@ pub fn report(finding: &Finding, source: &str, log: &str, test: &str) -> String 
         let row = |condition: &Condition| [prose(&condition.change), condition.outcome.description().to_owned()];
         blocks.push("## Conditions".to_owned());
         blocks.push(table(["Change", "The failure"], finding.conditions.iter().map(row)));
+    }
+    if !finding.variants.is_empty() {
+        let row = |Variant { stage, kind, message, features, .. }: &Variant| {
+            [
+                prose(stage),
+                kind.to_string(),
+                prose(&features.join(", ")),
+                code(&shorten(message, MAX_VARIANT_CHARACTERS)),
+            ]
+        };
+        let introduction = "These are taken for the same defect. `finding.json` has a program for each.";
+        blocks.extend(["## Variants".to_owned(), introduction.to_owned()]);
+        blocks.push(table(["Stage", "Kind", "Needs", "Message"], finding.variants.iter().take(MAX_VARIANTS).map(row)));
     }
     if let Some((name, log)) = finding.files.log.as_ref().zip(Listing::of(log)) {
         blocks.push("## Log".to_owned());

@@ -16,11 +16,16 @@ const fn rule(needle: &'static str, pattern: &'static str, replacement: &'static
 }
 
 /// Removes what says where in the input the failure was, or quotes the input.
-static CONTEXT_RULES: [Rule; 14] = [
+static CONTEXT_RULES: [Rule; 20] = [
     // spirv-val: the position, the instruction that it quotes, and ids with their names.
     rule("line ", r"^(?:error: )?line \d+: ", ""),
     rule("Op", r"(?:\n\s*Op[A-Z]|\s%[^ ]+ = Op[A-Z]).*", ""),
     rule("[%", r"'?\d+\[%[^\]]*\]'?", "%0"),
+    // spirv-val says of what kind a type is that does not fit, and how the access chain is spelled.
+    rule("(OpType", r"\(OpType\w+\)(?:\. \(The types must.*)?", "(T)"),
+    rule("OpInBounds", r"OpInBounds", "Op"),
+    // clang spells a type twice.
+    rule("(aka ", r" \(aka '[^']*'\)", ""),
     // naga names each enclosing item before the rule that was broken, in prose or as nested structs.
     rule(
         " is invalid",
@@ -31,6 +36,9 @@ static CONTEXT_RULES: [Rule; 14] = [
     rule("spans: ", r"(?s),\s+spans: .*", ""),
     // LLVM: of a node that it cannot select or legalize, only the operation matters.
     rule("annot select", r"(?s)(annot select): (?:0x\w+|t\d+): [^=]*= ([\w:]+).*", "$1 $2"),
+    rule("annot select", r"(annot select): (?:[^=]*= )?(?:[a-z]+ )*(G_\w+).*", "$1 $2"),
+    rule("intrinsic(@", r": [^:]*:[^=]*= \w+ intrinsic\(@([\w.]+)\).*", " $1"),
+    rule("debug-location", r", debug-location .*", ""),
     rule(" instruction: ", r"(unable to \w+ instruction): (?:[^=]*= )?(?:[a-z]+ )*([A-Z]\w+).*", "$1 $2"),
     rule("in function", r"in function [^ ]+ [^:]*\): |\(in function: [^)]*\)", ""),
     rule("intrinsic %", r"intrinsic %", "intrinsic "),

@@ -87,6 +87,14 @@ impl Store {
         contest::carry_mark(&retired.folder, &successor.folder).map(|()| true)
     }
 
+    /// Removes a finding of this folder, whose hits and mark go to another.
+    pub fn pass_to(&self, stored: &StoredFinding, successor: &Finding) -> Result<(), Error> {
+        let Some(successor) = self.stored(successor) else { return Ok(()) };
+        contest::carry_mark(&stored.folder, &successor.folder)?;
+        self.retire(&stored.finding, Some(&successor.finding.bucket));
+        self.remove(&stored.folder)
+    }
+
     /// An output folder inside this one, for what is not among the findings.
     pub fn annex(&self, name: &str) -> Result<Store, Error> {
         let path = self.out.join(name);

@@ -13,6 +13,24 @@ const BUGS: &[&[&str]] = &[
         "error: line 4: Expected float scalar or vector type as Result Type: FAdd\n  %4 = OpFAdd %v2int %1 %2",
         "error: line 90: Expected float scalar or vector type as Result Type: FAdd\n  %sum = OpFAdd %bool %a %b",
     ],
+    &[
+        "error: line 3: OpAccessChain result type <id> '3[%float]' (OpTypeFloat) does not match the base (OpTypeVector).",
+        "error: line 5: OpInBoundsAccessChain result type <id> '9[%9]' (OpTypeArray) does not match the base (OpTypeArray). (The types must be the same)",
+    ],
+    &[
+        "error: cannot select: %26:iid(s64) = G_USUBSAT %22:iid, %25:iid (in function: main)",
+        "error: cannot select: %3:vid(<2 x s64>) = nuw G_USUBSAT %1:vid, %2:vid, debug-location !4; in.hlsl:8:47 (in function: f)",
+    ],
+    &["error: cannot select: %30:fid(s64) = nnan ninf G_FPOWI %28:fid, %29:iid(s64) (in function: main)"],
+    &[
+        "error: not selected: %25:id(s64) = G_INTRINSIC intrinsic(@llvm.spv.resource.size), %23:pid(s64), debug-location !154",
+        "error: not selected: %2:iid(s32) = G_INTRINSIC intrinsic(@llvm.spv.resource.size), %1:iid(s32)",
+    ],
+    &["error: not selected: %2:iid(s32) = G_INTRINSIC intrinsic(@llvm.spv.wave.sum), %1:iid(s32)"],
+    &[
+        "in.hlsl:3:9: error: too few initializers for type 'uint[5]' (aka 'unsigned int[5]') (expected 5 but found 0)",
+        "in.hlsl:4:1: error: too few initializers for type 'S0' (expected 2 but found 1)",
+    ],
     &["error: line 4: Expected float scalar or vector type as Result Type: FMul\n  %4 = OpFMul %v2int %1 %2"],
     &[
         "error: line 2: Structure id 8 decorated as Block must be explicitly laid out: member 1 at offset 4 is not aligned to 16",

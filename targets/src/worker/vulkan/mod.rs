@@ -6,11 +6,11 @@ mod pipeline;
 mod session;
 mod support;
 
+use super::Executor;
 use super::protocol::Answer;
-use super::{Executor, parallel};
 use crate::format::spirv_words;
 use crate::gpu::Wanted;
-use crate::{Buffer, DeviceInfo, Dispatch, Format, Outcome, os};
+use crate::{Buffer, DeviceInfo, Dispatch, Format, Outcome, os, parallel};
 use ash::vk;
 use diverge_kernel::BufferLayout;
 use diverge_kernel::spirv::{self, Extent};

@@ -1,4 +1,4 @@
-//! Compiling a batch on all cores.
+//! Work on all cores.
 
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 const STACK_BYTES: usize = 8 << 20;
 
 /// `work` on each item, in order. A single one stays on this thread, whose stack is sampled if it hangs.
-pub(super) fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+pub(crate) fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     let threads = if items.len() > 1 { std::thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
     let mut results: Vec<Option<U>> = items.iter().map(|_| None).collect();
     let jobs = Mutex::new(items.iter().zip(&mut results));

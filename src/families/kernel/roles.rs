@@ -1,0 +1,32 @@
+//! What each feature of a kernel says about a defect that needs it.
+
+use crate::families::Role;
+use diverge_kernel::Construct::*;
+use diverge_kernel::{Class, Feature, Features, Op};
+
+pub(super) fn of(name: &str) -> (Role, &str) {
+    match Features::named(name).and_then(|features| features.iter().next()) {
+        Some(Feature::Construct(construct)) => match construct {
+            Signed | Float32 | Float64Math | Vector | Array | Struct | Variable | DynamicIndex | Composite | Insert
+            | Swizzle | Call | Branch | BreakIf | Phis | Initializers => (Role::Context, name),
+            Loop | EndlessLoop | Continue | EarlyReturn | Switch | Graph | DirectExits | ForLoops => {
+                (Role::Control, name)
+            }
+            Int8 | Int16 | Int64 | Float16 | Float64 | Storage8 | Storage16 | Storage64 => (Role::Data, "width"),
+            BoolVector | Matrix | EmptyStruct | StorageVec3 | Private | Table | Uniform | Workgroup | SpecConstant
+            | RuntimeArray | PointerParameter | NullConstants | LocalTables | OutParameters | CopyMemory
+            | TypedBuffers | ByteBuffers => (Role::Data, name),
+            _ => (Role::Specific, name),
+        },
+        Some(Feature::Op(op, class)) => match (op, class) {
+            // These test and convert values, count loops and keep indices in range.
+            (Op::Select | Op::Convert | Op::Eq | Op::Ne, _)
+            | (Op::Add | Op::And | Op::Rem | Op::Min | Op::Lt | Op::Ge, Class::Unsigned) => (Role::Context, name),
+            (Op::And | Op::Or, Class::Bool) => (Role::Specific, "logic"),
+            (Op::Min | Op::Max | Op::Clamp, _) => (Role::Specific, "extremes"),
+            (Op::Shl | Op::Shr, _) => (Role::Specific, "shifts"),
+            _ => (Role::Specific, name),
+        },
+        None => (Role::Specific, name),
+    }
+}
