@@ -31,8 +31,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let has_results = !sources.findings.is_empty() || !sources.outputs.is_empty();
     ensure!(has_results, "there is no finding and no output folder in {:?}", arguments.paths);
     let store = Store::open(&arguments.out)?;
+    let earlier = store.load()?.findings;
     store.merge(&arguments.paths)?;
-    join_findings(&store, &sources.findings)?;
+    join_findings(&store, &[earlier, sources.findings].concat())?;
     let loaded = comparison.publish(&store, &arguments.targets, cancel_on_signals()?)?;
     let total = loaded.ledgers.total();
     if arguments.json {

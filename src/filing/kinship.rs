@@ -32,6 +32,10 @@ fn names_no_cause(crash: &Finding) -> bool {
     crash.message.contains("(SIG") || crash.pass.as_ref().is_some_and(|pass| Suspect::key_of(crash).ends_with(pass))
 }
 
+fn share_a_frame(a: &Finding, b: &Finding) -> bool {
+    a.frames.iter().take(TELLING_FRAMES).any(|frame| b.frames.iter().take(TELLING_FRAMES).any(|other| other == frame))
+}
+
 /// The one high bit in which a wrong integer differs. Small numbers differ in one bit by chance.
 fn flipped_bit(finding: &Finding) -> Option<u32> {
     let value = finding.comparison.iter().find(|value| value.differs)?;
@@ -49,33 +53,29 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
     if has_one_kind && has_one_key && is_keyed {
         return true;
     }
+    if has_one_kind && a.kind == Kind::Crash && !(names_no_cause(a) && names_no_cause(b)) {
+        return false;
+    }
     let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return false };
     let has_one_theme = of_a == of_b;
     if has_one_theme && of_a.has(Role::Specific) && (a.pass == b.pass || !has_one_kind) {
         return true;
     }
-    if !has_one_kind || a.pass != b.pass {
-        return false;
-    }
     let (near_a, near_b) = (Suspect::neighbours_of(a), Suspect::neighbours_of(b));
     let are_neighbours = near_a.contains(&b.bucket) || near_b.contains(&a.bucket);
+    let has_same_data = has_one_theme && of_a.has(Role::Data);
     match a.kind {
-        Kind::Crash if !names_no_cause(a) || !names_no_cause(b) => false,
+        _ if !has_one_kind => false,
         Kind::Crash => {
-            let shares_a_frame = a
-                .frames
-                .iter()
-                .take(TELLING_FRAMES)
-                .any(|frame| b.frames.iter().take(TELLING_FRAMES).any(|other| other == frame));
-            are_neighbours || (has_one_theme && (a.pass.is_some() || shares_a_frame))
+            are_neighbours || (has_one_theme && a.pass == b.pass && (a.pass.is_some() || share_a_frame(a, b)))
         }
-        Kind::WrongResult if flipped_bit(a).is_some() && flipped_bit(a) == flipped_bit(b) => true,
-        Kind::WrongResult => has_one_theme && has_one_key && of_a.has(Role::Data),
+        _ if a.pass != b.pass => false,
+        Kind::WrongResult => {
+            has_one_key && (has_same_data || flipped_bit(a).is_some_and(|bit| flipped_bit(b) == Some(bit)))
+        }
         // A validator complains of whatever uses a broken value, and without that user, of the same next thing.
         Kind::InvalidOutput | Kind::Rejected => {
-            are_neighbours
-                || near_a.iter().any(|bucket| near_b.contains(bucket))
-                || (has_one_theme && of_a.has(Role::Data))
+            are_neighbours || has_same_data || near_a.iter().any(|bucket| near_b.contains(bucket))
         }
         Kind::Hang => false,
     }
@@ -84,4 +84,61 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
 /// Of the findings of one defect, the first in this order is its report.
 pub(super) fn rank(finding: &Finding) -> impl Ord + use<> {
     (finding.kind, !finding.minimized, finding.features.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::are_one_defect;
+    use diverge_triage::{Finding, Kind};
+
+    fn finding(kind: Kind, key: &str, features: &str) -> Finding {
+        let oracle = [("kind", "shader"), ("key", key)].map(|(name, value)| (name.into(), value.into())).into();
+        let (message, features) = (key.into(), features.split(' ').map(Into::into).collect());
+        Finding {
+            bucket: key.into(),
+            kind,
+            stage: "a".into(),
+            minimized: true,
+            message,
+            features,
+            oracle,
+            ..Finding::default()
+        }
+    }
+
+    fn with(mut finding: Finding, name: &str, list: &str) -> Finding {
+        finding.oracle.insert(name.into(), serde_json::json!([list]).to_string());
+        finding
+    }
+
+    #[test]
+    fn one_operation_at_several_widths_is_one_defect_and_another_operation_is_not() {
+        let wrong = |features| finding(Kind::WrongResult, "", features);
+        let narrow = wrong("signed int8 abs.signed convert.signed");
+        assert!(are_one_defect(&narrow, &wrong("signed int64 storage64 abs.signed")));
+        assert!(!are_one_defect(&narrow, &wrong("signed int8 sign.signed convert.signed")));
+        assert!(!are_one_defect(&narrow, &wrong("signed abs.signed")));
+    }
+
+    #[test]
+    fn two_assertions_are_two_defects_though_their_programs_are_alike() {
+        let crash = |key| Finding { pass: Some("inline".into()), ..finding(Kind::Crash, key, "uniform sub.int") };
+        assert!(!are_one_defect(&with(crash("no callee"), "neighbours", "too deep"), &crash("too deep")));
+        assert!(are_one_defect(&crash("fault (SIGSEGV)"), &crash("fault (SIGBUS)")));
+    }
+
+    #[test]
+    fn complaints_about_control_flow_are_joined_only_by_a_program_between_them() {
+        let invalid = |key| finding(Kind::InvalidOutput, key, "branch loop");
+        assert!(!are_one_defect(&invalid("no merge"), &invalid("a pointer phi")));
+        assert!(are_one_defect(&invalid("no merge"), &with(invalid("bad exit"), "neighbours", "no merge")));
+    }
+
+    #[test]
+    fn one_message_is_one_defect_only_in_stages_that_share_code() {
+        let (a, b) = (finding(Kind::Rejected, "no", "loop"), finding(Kind::Rejected, "no", "switch"));
+        let b = Finding { stage: "b".into(), ..b };
+        assert!(!are_one_defect(&with(a.clone(), "components", "parser"), &with(b.clone(), "components", "writer")));
+        assert!(are_one_defect(&with(a, "components", "parser"), &with(b, "components", "parser")));
+    }
 }

@@ -10,13 +10,7 @@ use diverge_triage::{Finding, Store, StoredFinding};
 fn add(store: &Store, head: &Finding, variants: Vec<Variant>) -> anyhow::Result<()> {
     let Some(stored) = store.stored(head) else { return Ok(()) };
     let mut finding = stored.finding.clone();
-    for variant in variants.into_iter().filter(|variant| variant.bucket != head.bucket) {
-        match finding.variants.iter_mut().find(|known| known.bucket == variant.bucket) {
-            Some(known) if variant.program.len() < known.program.len() => *known = variant,
-            Some(_) => {}
-            None => finding.variants.push(variant),
-        }
-    }
+    finding.add_variants(variants);
     if finding != stored.finding {
         store.save(&finding, &stored.contents()?)?;
     }
@@ -60,11 +54,16 @@ impl Filing<'_> {
     }
 }
 
-/// Joins what several runs found as one campaign would have. `sources` are the findings that were copied to the store.
+/// Joins what several runs found as one campaign would have. `sources` are all that went into the store.
 pub fn join_findings(store: &Store, sources: &[StoredFinding]) -> anyhow::Result<()> {
-    // A bucket keeps one run's finding, and the variants of all.
+    let merged = store.load()?;
+    let total = merged.ledgers.total();
+    // Whichever finding now stands for a source takes its variants.
     for StoredFinding { finding, .. } in sources.iter().filter(|stored| !stored.finding.variants.is_empty()) {
-        add(store, finding, finding.variants.clone())?;
+        let mut line = [finding.bucket.as_str()].into_iter().chain(total.successors(&finding.bucket));
+        if let Some(head) = line.find_map(|bucket| merged.get(bucket)) {
+            add(store, &head.finding, finding.variants.clone())?;
+        }
     }
     let (mut findings, mut buckets) = (store.load()?.findings, Buckets::default());
     findings.sort_by_key(|stored| (rank(&stored.finding), stored.finding.repro_bytes));

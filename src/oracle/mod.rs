@@ -9,7 +9,7 @@ pub use route::Route;
 use diverge_targets::Outcome;
 use diverge_triage::finding::ComparedValue;
 use diverge_triage::signature::stack_functions;
-use diverge_triage::{Diagnostic, Kind, Signature};
+use diverge_triage::{Diagnostic, Kind, Signature, bucket_id};
 
 pub use diverge_triage::finding::Outcome as Status;
 
@@ -114,6 +114,12 @@ impl Failure {
     /// Whether the two could be one bug.
     pub fn matches(&self, other: &Failure) -> bool {
         (self.kind, &self.stage, &self.key) == (other.kind, &other.stage, &other.key)
+    }
+
+    /// The bucket of a verdict that is another failure of this kind.
+    pub fn other_bucket_in(&self, verdict: &Verdict) -> Option<String> {
+        let Verdict::Failed(other) = verdict else { return None };
+        (other.kind == self.kind && !other.matches(self)).then(|| bucket_id(&other.stage, other.kind, &other.key))
     }
 
     /// Whether its bucket is known only once the case is minimized.

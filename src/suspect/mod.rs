@@ -1,6 +1,7 @@
 //! A case that failed once, on its way to being a finding: confirmed, minimized and told apart from other bugs.
 
 mod conditions;
+mod hangs;
 mod record;
 
 pub use conditions::without_version;
@@ -17,9 +18,8 @@ use std::time::Instant;
 const STEADY_RUNS: u32 = 3;
 /// The runs from which the rate of a failure that does not is taken.
 const FLAKY_RUNS: u32 = 40;
+const CHANCE_OF_A_MISS: f64 = 0.02;
 const CONFIRMING_TIME_SCALE: f64 = 2.0;
-/// Every step towards a smaller hang waits out the limit, so reduction works with a short one.
-const REDUCING_TIME_SCALE: f64 = 0.05;
 
 #[derive(Clone)]
 pub struct Suspect {
@@ -36,8 +36,10 @@ pub struct Suspect {
     /// The features without which the failure vanishes, once it is minimized.
     pub features: Vec<String>,
     pub conditions: Vec<Condition>,
-    /// The other buckets of its kind that programs one edit from the smallest case fall in.
+    /// The other buckets of its kind that the smallest case, or a program one edit from it, has fallen in.
     pub neighbours: BTreeSet<String>,
+    /// The share of the time limit under which a hang is minimized.
+    pub hang_time_scale: f64,
 }
 
 /// Why an investigation gave nothing to report.
@@ -73,12 +75,14 @@ impl Suspect {
             features,
             conditions,
             neighbours: BTreeSet::new(),
+            hang_time_scale: hangs::FIRST_TIME_SCALE,
         }
     }
 
     /// How many runs it takes to be fairly sure that the failure is gone.
     fn runs_needed(&self) -> u32 {
-        self.rate.map_or(1, |rate| (3 * rate.attempts / rate.failures.max(1)).min(FLAKY_RUNS))
+        let passing = |rate: Reproduction| 1.0 - f64::from(rate.failures.max(1)) / f64::from(rate.attempts);
+        self.rate.map_or(1, |rate| (CHANCE_OF_A_MISS.log(passing(rate)).ceil() as u32).clamp(1, FLAKY_RUNS))
     }
 
     /// Runs a case as often as the failure's rate requires, and gives the verdict that says most about it.
@@ -119,7 +123,9 @@ impl Suspect {
         let (mut rate, mut latest) = (Reproduction { failures: 0, attempts: 0 }, None);
         let wanted = |rate: Reproduction| if rate.failures < rate.attempts { FLAKY_RUNS } else { STEADY_RUNS };
         while rate.attempts < if is_hang { 1 } else { wanted(rate) } {
-            let failure = self.failure_in(self.case.test(&self.route, lab))?;
+            let verdict = self.case.test(&self.route, lab);
+            self.neighbours.extend(self.failure.other_bucket_in(&verdict));
+            let failure = self.failure_in(verdict)?;
             rate = Reproduction { failures: rate.failures + u32::from(failure.is_some()), attempts: rate.attempts + 1 };
             latest = failure.or(latest);
         }
@@ -149,13 +155,10 @@ impl Suspect {
         is_known: impl Fn(&Suspect) -> bool,
     ) -> Result<bool, Setback> {
         let before = self.clone();
-        lab.runner.set_time_scale(if self.failure.kind == Kind::Hang { REDUCING_TIME_SCALE } else { 1.0 });
-        let reduced = self.reduce(lab, until);
-        if reduced.is_err() && self.failure.kind == Kind::Hang {
-            // Under the short limit, a slow compilation passes for a hang.
-            self.is_confirmed = false;
+        match self.failure.kind {
+            Kind::Hang => self.reduce_hang(lab, until)?,
+            _ => self.reduce(lab, until, usize::MAX)?,
         }
-        reduced?;
         if is_known(self) {
             return Ok(true);
         }
@@ -173,7 +176,8 @@ impl Suspect {
         Ok(false)
     }
 
-    fn reduce(&mut self, lab: &mut Lab, until: Instant) -> Result<(), Setback> {
+    /// It is interrupted at `until`, or once the case has become smaller so many times.
+    fn reduce(&mut self, lab: &mut Lab, until: Instant, mut steps: usize) -> Result<(), Setback> {
         self.bisect_passes(lab)?;
         let (mut lacking, present) = (self.case.family().lacking(&self.route.pipeline), self.case.features());
         lacking.retain(|name| !is_among(name, &present));
@@ -186,14 +190,12 @@ impl Suspect {
                     return Some(false);
                 }
                 let verdict = self.retry(case, &self.route, lab);
-                match &verdict {
-                    Verdict::Failed(other) if other.matches(&self.failure) => neighbours.clear(),
-                    Verdict::Failed(other) if other.kind == self.failure.kind => {
-                        neighbours.insert(bucket_id(&other.stage, other.kind, &other.key));
-                    }
-                    _ => {}
+                neighbours.extend(self.failure.other_bucket_in(&verdict));
+                if verdict.status(&self.failure) == Status::Failing {
+                    neighbours.clear();
                 }
-                let failure = self.failure_in(verdict).ok().filter(|_| Instant::now() < until);
+                let failure = self.failure_in(verdict).ok().filter(|_| Instant::now() < until && steps > 0);
+                steps -= usize::from(matches!(failure, Some(Some(_))));
                 is_cut_short = failure.is_none();
                 failure.map(|failure| failure.map(|failure| latest = Some(failure)).is_some())
             });

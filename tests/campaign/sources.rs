@@ -46,6 +46,18 @@ fn has_glslang_on_path() -> bool {
 }
 
 #[test]
+fn a_buffer_whose_unused_members_were_dropped_is_not_misread() {
+    let program =
+        "diverge-program 1 (dispatch (1 1 1) (1 1 1)) (global g0 uniform (struct (struct u32) u32) (data 0 1))
+        (global g1 storage u32 (data 0)) (function f0 (tree (store g1 (member 1 g0))))";
+    if has(&["glslang-hlsl"]) {
+        let sandbox = Sandbox::new();
+        let status = |level| run(sandbox.write("case.program", program), &["--target", level])["status"].take();
+        assert_eq!([status("glslang-hlsl:default"), status("glslang-hlsl:Os")], ["agrees", "compiled"]);
+    }
+}
+
+#[test]
 fn a_wrong_result_is_blamed_on_the_stage_that_made_it() {
     if !has_glslang_on_path() {
         return;

@@ -183,6 +183,21 @@ impl Finding {
         self.standing.unwrap_or(if self.decision().is_some() { Standing::Known } else { Standing::New })
     }
 
+    /// Each bucket keeps its shortest program.
+    pub fn add_variants(&mut self, variants: Vec<Variant>) {
+        for variant in variants.into_iter().filter(|variant| variant.bucket != self.bucket) {
+            match self.variants.iter_mut().find(|known| known.bucket == variant.bucket) {
+                Some(known) => {
+                    let size = |variant: &Variant| (variant.features.is_empty(), variant.program.len());
+                    if size(&variant) < size(known) {
+                        *known = variant;
+                    }
+                }
+                None => self.variants.push(variant),
+            }
+        }
+    }
+
     pub(crate) fn file_names(&self) -> impl Iterator<Item = &String> {
         let FileNames { original, minimized, log, examples, extra } = &self.files;
         [&self.repro].into_iter().chain(original).chain(minimized).chain(log).chain(examples).chain(extra)

@@ -35,9 +35,10 @@ impl Family for Arrays {
 
     /// A JIT treats operations on lanes alike, and one is needed wherever a value is computed.
     fn role<'a>(&self, feature: &'a str) -> (Role, &'a str) {
-        use Construct::{Float32, Float64, Int64, Signed};
+        use Construct::*;
         match Feature::named(feature) {
             Some(Feature::Op(_) | Feature::Construct(Signed | Int64 | Float32 | Float64)) => (Role::Context, feature),
+            Some(Feature::Construct(Reduce | PrefixSum | Compress | ScatterInc)) => (Role::Specific, feature),
             _ => (Role::Data, feature),
         }
     }

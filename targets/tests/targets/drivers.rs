@@ -59,7 +59,7 @@ fn what_a_driver_does_not_offer_never_reaches_it() {
     far_set.buffers[0].set = 1000;
     twice.buffers.push(twice.buffers[0].clone());
     let changed = |old, new: &str| sum_dispatch(&assemble(&shader_source("sum").replace(old, new)).unwrap(), 4).0;
-    let hoard = "%count = OpConstant %uint 1000000\n%hoard_type = OpTypeArray %uint %count\n\
+    let hoard = "%count = OpConstant %uint 16000\n%hoard_type = OpTypeArray %uint %count\n\
                  %hoard_ptr = OpTypePointer Workgroup %hoard_type\n%hoard = OpVariable %hoard_ptr Workgroup\n%one =";
     let cases = [
         (sum_dispatch(&kernel, 4).0, "capability Kernel"),
@@ -67,7 +67,7 @@ fn what_a_driver_does_not_offer_never_reaches_it() {
         (twice, "twice"),
         (changed("OpMemoryModel", "OpExtension \"SPV_GOOGLE_user_type\"\nOpMemoryModel"), "SPV_GOOGLE_user_type"),
         (changed("\"main\"", "\"other\""), "called `main`"),
-        (changed("%one =", hoard), "4000000 bytes of workgroup memory"),
+        (changed("%one =", hoard), "64000 bytes of workgroup memory"),
     ];
     for DeviceStep { device, level } in drivers(&catalog) {
         for (dispatch, expected) in &cases {

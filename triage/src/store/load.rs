@@ -154,7 +154,7 @@ impl Loaded {
         }
     }
 
-    /// Leaves one finding of each bucket, with the latest mark of them all.
+    /// Leaves one finding of each bucket, with the latest mark and the variants of them all.
     fn keep_the_best(&mut self) {
         let total = self.ledgers.total();
         self.findings.sort_by_cached_key(|StoredFinding { finding, .. }| {
@@ -165,6 +165,7 @@ impl Loaded {
             if is_same {
                 let marks = worse.mark.take().into_iter().chain(best.mark.take());
                 best.mark = marks.max_by_key(|mark| mark.marked_at);
+                best.add_variants(std::mem::take(&mut worse.variants));
             }
             is_same
         });
