@@ -22,6 +22,11 @@ impl Theme {
         Some(Theme(roles.filter(|(role, _)| *role != Role::Context).map(|(role, name)| (role, name.into())).collect()))
     }
 
+    /// Whether the other needs this one's features, and no further operation or spelling.
+    fn is_within(&self, other: &Theme) -> bool {
+        self.0.is_subset(&other.0) && other.0.difference(&self.0).all(|(role, _)| *role != Role::Specific)
+    }
+
     fn has(&self, wanted: Role) -> bool {
         self.0.iter().any(|(role, _)| *role == wanted)
     }
@@ -58,7 +63,9 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
     }
     let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return false };
     let has_one_theme = of_a == of_b;
-    if has_one_theme && of_a.has(Role::Specific) && (a.pass == b.pass || !has_one_kind) {
+    let is_like_enough =
+        if has_one_kind { a.pass == b.pass && (of_a.is_within(&of_b) || of_b.is_within(&of_a)) } else { has_one_theme };
+    if of_a.has(Role::Specific) && is_like_enough {
         return true;
     }
     let (near_a, near_b) = (Suspect::neighbours_of(a), Suspect::neighbours_of(b));
@@ -117,12 +124,12 @@ mod tests {
         let narrow = wrong("signed int8 abs.signed convert.signed");
         assert!(are_one_defect(&narrow, &wrong("signed int64 storage64 abs.signed")));
         assert!(!are_one_defect(&narrow, &wrong("signed int8 sign.signed convert.signed")));
-        assert!(!are_one_defect(&narrow, &wrong("signed abs.signed")));
+        assert!(!are_one_defect(&narrow, &wrong("signed int8 abs.signed div.signed")));
     }
 
     #[test]
     fn two_assertions_are_two_defects_though_their_programs_are_alike() {
-        let crash = |key| Finding { pass: Some("inline".into()), ..finding(Kind::Crash, key, "uniform sub.int") };
+        let crash = |key| Finding { pass: Some("inline".into()), ..finding(Kind::Crash, key, "uniform div.signed") };
         assert!(!are_one_defect(&with(crash("no callee"), "neighbours", "too deep"), &crash("too deep")));
         assert!(are_one_defect(&crash("fault (SIGSEGV)"), &crash("fault (SIGBUS)")));
     }

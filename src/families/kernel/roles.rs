@@ -19,9 +19,9 @@ pub(super) fn of(name: &str) -> (Role, &str) {
             _ => (Role::Specific, name),
         },
         Some(Feature::Op(op, class)) => match (op, class) {
-            // These test and convert values, count loops and keep indices in range.
-            (Op::Select | Op::Convert | Op::Eq | Op::Ne, _)
-            | (Op::Add | Op::And | Op::Rem | Op::Min | Op::Lt | Op::Ge, Class::Unsigned) => (Role::Context, name),
+            // These carry values, count loops and keep indices in range, and the reducer puts some in place of others.
+            (Op::Select | Op::Convert | Op::Eq | Op::Ne | Op::Add | Op::Neg, _)
+            | (Op::And | Op::Rem | Op::Min | Op::Lt | Op::Ge, Class::Unsigned) => (Role::Context, name),
             (Op::And | Op::Or, Class::Bool) => (Role::Specific, "logic"),
             (Op::Min | Op::Max | Op::Clamp, _) => (Role::Specific, "extremes"),
             (Op::Shl | Op::Shr, _) => (Role::Specific, "shifts"),
