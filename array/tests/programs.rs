@@ -176,12 +176,19 @@ fn a_script_sets_its_flags_and_asserts_its_results() {
 }
 
 #[test]
-fn an_expanded_array_is_evaluated_before_any_other_kind_of_reduction() {
+fn an_array_is_evaluated_between_scatters_that_do_not_commute() {
     let evaluates = |first: &str, second: &str| {
-        let reduce = |how: &str| format!("scatter.{how} v0 u32:1 u32:0 bool:true");
-        let program = program(&format!("v0:u32 = data 1 2|{}|{}|observe v0", reduce(first), reduce(second)));
+        let scatter = |how: &str| match how {
+            "-inc" => "v1:u32 = scatter-inc v0 u32:0 bool:true".into(),
+            _ => format!("scatter{how} v0 u32:1 u32:0 bool:true"),
+        };
+        let program = program(&format!("v0:u32 = data 1 2|{}|{}|observe v0", scatter(first), scatter(second)));
         script(&program, &Flags::parse(&[]).unwrap(), Checks::Reported).contains("dr.eval(v0)")
     };
-    assert!(evaluates("min.expand", "or.local") && evaluates("min", "or.expand"));
-    assert!(!evaluates("min.expand", "min.local") && !evaluates("min.local", "or.local"));
+    for (first, second) in
+        [(".min", ".or.expand"), (".and.local", ".add.direct"), ("", ".add"), ("", ""), (".and", "-inc")]
+    {
+        assert!(evaluates(first, second), "scatter{first}, then scatter{second}");
+    }
+    assert!(!evaluates(".min.expand", ".min.local"));
 }

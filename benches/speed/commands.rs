@@ -84,7 +84,8 @@ pub fn run(_: &[String]) -> anyhow::Result<()> {
     println!("{:64}{:>12}", "", "Milliseconds");
     for line in LINES {
         let time = milliseconds(|| {
-            _ = fs::remove_dir_all(folder.join("diverge-out"));
+            // Deleting would take time of its own.
+            _ = fs::rename(folder.join("diverge-out"), folder.join(format!("out-{}", fastrand::u64(..))));
             let output = diverge(folder, line).output()?;
             // Some commands say with 1 that a failure still shows.
             ensure!(matches!(output.status.code(), Some(0 | 1)), "{line}: {}", String::from_utf8_lossy(&output.stderr));

@@ -32,7 +32,7 @@ pub fn run(arguments: &[String]) -> anyhow::Result<()> {
             rows.push([lab.runner.calls() as f64, started.elapsed().as_secs_f64(), lines as f64]);
         }
     }
-    by_stage.insert("~ all".into(), by_stage.values().flatten().copied().collect());
+    by_stage.insert("~all".into(), by_stage.values().flatten().copied().collect());
     println!("{:24}{:>10}{:>10}{:>10}{:>10}", "Medians", "findings", "calls", "seconds", "lines");
     for (stage, rows) in by_stage {
         let [calls, seconds, lines] = [0, 1, 2].map(|column| median(rows.iter().map(|row| row[column])));

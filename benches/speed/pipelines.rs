@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-const CAMPAIGN_TIME: &str = "5s";
+const CAMPAIGN_TIME: &str = "12s";
 const SLOW_STARTERS: &str =
     "glslang:default,clang-dxil:O2,clang-spirv:O2,llc-spirv:O2,amdgpu:gfx1100,nvptx:O3,spirv-opt:O,ptxas:O3";
 const PROGRAMS: u64 = 30;

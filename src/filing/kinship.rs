@@ -82,7 +82,12 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
         }
         // A validator complains of whatever uses a broken value, and without that user, of the same next thing.
         Kind::InvalidOutput | Kind::Rejected => {
-            are_neighbours || has_same_data || near_a.iter().any(|bucket| near_b.contains(bucket))
+            let is_used_in = |broken: &Theme, user: &Theme| broken.has(Role::Specific) && broken.0.is_subset(&user.0);
+            are_neighbours
+                || has_same_data
+                || is_used_in(&of_a, &of_b)
+                || is_used_in(&of_b, &of_a)
+                || near_a.iter().any(|bucket| near_b.contains(bucket))
         }
         Kind::Hang => false,
     }
@@ -139,6 +144,13 @@ mod tests {
         let invalid = |key| finding(Kind::InvalidOutput, key, "branch loop");
         assert!(!are_one_defect(&invalid("no merge"), &invalid("a pointer phi")));
         assert!(are_one_defect(&invalid("no merge"), &with(invalid("bad exit"), "neighbours", "no merge")));
+    }
+
+    #[test]
+    fn a_complaint_about_what_uses_a_broken_operation_is_that_operations() {
+        let broken = finding(Kind::Rejected, "a store is mistyped", "matrix outer.float");
+        assert!(are_one_defect(&broken, &finding(Kind::Rejected, "bad clamp", "matrix outer.float clamp.float")));
+        assert!(!are_one_defect(&broken, &finding(Kind::Rejected, "bad clamp", "matrix clamp.float")));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Counting in runs keeps a slow compiler or a loaded machine from cutting every reduction short.
 const RUNS_OF_A_SLICE: u32 = 1000;
 const SHORTEST_SLICE: Duration = Duration::from_secs(3);
-/// A pressing job, or a bug's first, gets this many slices before any other has one.
+/// A pressing job gets this many slices before any other has one.
 const SLICES_AHEAD: u32 = 2;
 /// A failure whose runs keep being interrupted, as on a device that is lost, is left for the next run.
 const MOST_LOST_TURNS: u32 = 5;
@@ -52,7 +52,7 @@ pub struct Job {
     pub(super) earlier: Option<Earlier>,
     run_time: Duration,
     features: usize,
-    /// Whether, when its turn came, its bug was not reported yet or stood in the way of fuzzing.
+    /// Whether, when its turn came, its bug had no minimized case yet or stood in the way of fuzzing.
     is_pressing: bool,
 }
 
@@ -127,7 +127,7 @@ impl Filing<'_> {
             let record = state.stages.get(stage).map(|stage| (stage.investigating, stage.repeats));
             let (had, repeats) = record.unwrap_or_default();
             let is_first = bucket.is_none_or(|bucket| !bucket.is_minimized());
-            job.is_pressing = bucket.is_none_or(|bucket| state.buckets.holds_back_its_stage(bucket));
+            job.is_pressing = is_first || bucket.is_some_and(|bucket| state.buckets.holds_back_its_stage(bucket));
             let has_time = match allowance.is_closing {
                 true => is_first,
                 // Slow stages that went ahead must not starve quick ones.
@@ -135,7 +135,7 @@ impl Filing<'_> {
             };
             if job.has_new_signature() || (has_time && job.slices < allowance.most_slices) {
                 let worth = std::cmp::Reverse(job.worth(bucket, repeats).to_bits());
-                let turn = job.slices + if job.is_pressing || is_first { 0 } else { SLICES_AHEAD };
+                let turn = job.slices + if job.is_pressing { 0 } else { SLICES_AHEAD };
                 due.push((!job.has_new_signature(), had, turn, worth, index));
             }
         }

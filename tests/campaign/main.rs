@@ -5,6 +5,7 @@ mod gpu;
 mod hostile;
 mod oracle;
 mod real;
+mod reports;
 mod sources;
 mod support;
 mod variants;

@@ -6,7 +6,7 @@ mod flags;
 
 pub use flags::{Flags, ON_CUDA};
 
-use crate::{Block, Expected, Kind, Mode, Operand, Program, Stmt, Strategy, Var};
+use crate::{Block, Expected, Kind, Mode, Operand, Program, Stmt, Var};
 use diverge_kernel::Op;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -31,7 +31,7 @@ pub fn script(program: &Program, flags: &Flags, checks: Checks) -> String {
         targets: statements.iter().filter_map(|stmt| stmt.target()).collect(),
         uses: HashMap::new(),
         inlined: HashMap::new(),
-        expanded: HashMap::new(),
+        scattered: HashMap::new(),
         around: Vec::new(),
         functions: 0,
         observations: 0,
@@ -65,8 +65,8 @@ struct Printer<'a> {
     uses: HashMap<Var, usize>,
     /// Expressions that are written where their variable is used.
     inlined: HashMap<Var, String>,
-    /// The latest reduction that may have expanded each target.
-    expanded: HashMap<Var, Op>,
+    /// The targets of scatters that may still be pending, each with its reduction if all are that one.
+    scattered: HashMap<Var, Option<Op>>,
     around: Vec<Kind>,
     functions: usize,
     observations: usize,
@@ -87,7 +87,7 @@ impl Printer<'_> {
 
     fn body(&mut self, body: &[Stmt], yields: &[Operand]) {
         for (position, stmt) in body.iter().enumerate() {
-            self.separate_reductions(stmt);
+            self.order_scatters(stmt);
             match stmt.kind {
                 Kind::Freeze(_) => self.frozen(stmt),
                 Kind::Forward | Kind::Reverse => self.derivative(stmt),
@@ -109,21 +109,26 @@ impl Printer<'_> {
         }
     }
 
-    /// Dr.Jit asks that an array be evaluated between a reduction that may expand it and one of another kind.
-    fn separate_reductions(&mut self, stmt: &Stmt) {
+    /// Dr.Jit runs pending scatters to one array in any order, so it is evaluated between two that do not commute.
+    fn order_scatters(&mut self, stmt: &Stmt) {
         if self.is_in_flow() || !(stmt.blocks.is_empty() || stmt.kind.is_control_flow()) {
             return;
         }
+        let mut scatters = Vec::new();
         stmt.walk(&mut |inner| {
-            let (Kind::ScatterReduce(op, strategy), Some(target)) = (inner.kind, inner.target()) else { return };
-            if self.expanded.get(&target).is_some_and(|&earlier| earlier != op) {
-                self.expanded.remove(&target);
+            let reduction = if let Kind::ScatterReduce(op, _) = inner.kind { Some(op) } else { None };
+            scatters.extend(inner.target().map(|target| (target, reduction)));
+        });
+        for (target, reduction) in &scatters {
+            if self.scattered.get(target).is_some_and(|earlier| earlier.is_none() || earlier != reduction) {
+                self.scattered.remove(target);
                 self.line(format!("dr.eval({target})"));
             }
-            if matches!(strategy, Strategy::Auto | Strategy::Expand) {
-                self.expanded.insert(target, op);
-            }
-        });
+        }
+        for (target, reduction) in scatters {
+            let pending = self.scattered.entry(target).or_insert(reduction);
+            *pending = pending.filter(|_| *pending == reduction);
+        }
     }
 
     fn is_in_flow(&self) -> bool {

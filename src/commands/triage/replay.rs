@@ -111,7 +111,7 @@ impl Build<'_> {
             Ok(suspects) => suspects,
             Err(error) => return Replayed::could_not_run(error),
         };
-        let results = suspects.iter().map(|suspect| self.run(suspect));
+        let results = suspects.iter().map(|suspect| self.run(suspect, &stored.finding));
         let worst = results.min_by_key(|result| BY_WEIGHT.iter().position(|status| *status == result.status));
         worst.unwrap_or_else(|| Replayed::could_not_run(anyhow::anyhow!("nothing that is selected takes its program")))
     }
@@ -144,7 +144,7 @@ impl Build<'_> {
         routes.into_iter().filter(|route| case.family().suits(&route.pipeline)).map(on_route).collect()
     }
 
-    fn run(&mut self, suspect: &Suspect) -> Replayed {
+    fn run(&mut self, suspect: &Suspect, finding: &Finding) -> Replayed {
         let pipeline = &suspect.route.pipeline;
         let version = match pipeline.steps.get(suspect.failure.position) {
             Some(step) => step.stage.version().map(Into::into),
@@ -156,7 +156,11 @@ impl Build<'_> {
         }
         self.lab.runner.restart();
         let verdict = suspect.retry(&*suspect.case, &suspect.route, &mut self.lab);
-        let status = verdict.status(&suspect.failure);
+        let is_variant = |bucket| finding.variants.iter().any(|variant| variant.bucket == bucket);
+        let status = match suspect.failure.other_bucket_in(&verdict).is_some_and(is_variant) {
+            true => Status::Failing,
+            false => verdict.status(&suspect.failure),
+        };
         let shows_the_bug = status == Status::Failing
             || matches!(&verdict, Verdict::Failed(failure) if resembles(&suspect.failure, failure));
         let message = match verdict {

@@ -11,6 +11,9 @@ use diverge_targets::{DeviceStep, Fault, Format, Outcome, Stage};
 use diverge_triage::Kind;
 use std::borrow::Cow;
 
+/// The flag of `spirv-val` for output whose buffers are packed as HLSL's are.
+const SCALAR_LAYOUT: &str = "--scalar-block-layout";
+
 /// The output of a stage in a format that only later stages can judge.
 pub(super) struct Unjudged {
     pub position: usize,
@@ -74,6 +77,12 @@ impl Shader {
                 return verdict;
             }
             unjudged.clear();
+        }
+        let needs_scalar_layout = steps.iter().any(|step| step.stage.validate.iter().any(|flag| flag == SCALAR_LAYOUT));
+        let lacks_it =
+            |driver: &DeviceStep| driver.device.info().is_ok_and(|info| info.hardware && !info.features.scalar_layout);
+        if format == Format::Spirv && needs_scalar_layout && driver.is_some_and(lacks_it) {
+            return Verdict::Skipped("the device lacks scalar block layout".into());
         }
         driver.map_or(verdict, |driver| shader.run_on(driver, &module, format, steps.len(), lab))
     }
