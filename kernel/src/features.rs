@@ -85,6 +85,10 @@ named_enum! {
         Decorations = "decorations",
         DebugNames = "debug-names",
         DebugLines = "debug-lines",
+        /// Signed operations work on unsigned types, as they do in what LLVM writes.
+        Signless = "signless",
+        /// Float comparisons, `min`, `max` and `clamp` are the instructions that treat NaN the other way.
+        NanForms = "nan-forms",
         /// Source says `x += y`, `i++` and `v.zx = w` where it can.
         ShortStores = "short-stores",
         /// A counted loop is a `for` or `while`, where its shape allows.

@@ -17,7 +17,7 @@ fn percent(feature: Feature, of_operations: u32) -> u32 {
         Feature::Construct(Int64 | Workgroup | Subgroup | Atomic | SpecConstant | RowMajor | GridIds | CopyMemory) => {
             25
         }
-        Feature::Construct(EndlessLoop | OutParameters) => 25,
+        Feature::Construct(EndlessLoop | OutParameters | Signless | NanForms) => 25,
         Feature::Construct(ByteBuffers | TypedBuffers) => 15,
         Feature::Construct(_) => 50,
     }

@@ -180,6 +180,16 @@ impl Type {
         }
     }
 
+    /// An integer type with the signedness of `class`, if that is a class of integers. Others stay as they are.
+    pub fn with_sign_of(&self, class: Class) -> Type {
+        match (self.as_numeric(), class) {
+            (Some((scalar, components)), Class::Signed | Class::Unsigned) if scalar.is_integer() => {
+                Type::numeric(Scalar::new(class, scalar.bits()).unwrap_or(scalar), components)
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub fn is_aggregate(&self) -> bool {
         matches!(self, Type::Array(..) | Type::Struct(_))
     }

@@ -6,6 +6,7 @@ pub(crate) mod formulas;
 pub(crate) mod integer;
 mod table;
 
+pub(crate) use table::NAN_FORMS;
 pub use table::Op;
 
 use crate::ir::{Class, Expr, Scalar, Type};

@@ -58,6 +58,19 @@ macro_rules! bits {
     };
 }
 
+/// Instructions that differ from another only on NaN, which no defined program has.
+pub(crate) const NAN_FORMS: [(Opcode, Op); 9] = [
+    (core(Spv::FUnordEqual), Op::Eq),
+    (core(Spv::FOrdNotEqual), Op::Ne),
+    (core(Spv::FUnordLessThan), Op::Lt),
+    (core(Spv::FUnordLessThanEqual), Op::Le),
+    (core(Spv::FUnordGreaterThan), Op::Gt),
+    (core(Spv::FUnordGreaterThanEqual), Op::Ge),
+    (glsl(Gl::NMin), Op::Min),
+    (glsl(Gl::NMax), Op::Max),
+    (glsl(Gl::NClamp), Op::Clamp),
+];
+
 const EQ: Meaning = bits!(|_, a, b| a == b);
 const NE: Meaning = bits!(|_, a, b| a != b);
 const LT: Meaning = bits!(|t, a, b| t.rank(a) < t.rank(b));

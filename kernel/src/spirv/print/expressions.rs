@@ -6,7 +6,7 @@ use super::function::Printer;
 use crate::features::Construct;
 use crate::ir::{Class, Expr, Kind, Scalar, Space, Subgroup, Type};
 use crate::layout::Rules;
-use crate::ops::{Op, Opcode};
+use crate::ops::{NAN_FORMS, Op, Opcode};
 use crate::spirv::reductions;
 use rspirv::spirv::{Capability, GroupOperation, Op as Spv, Scope};
 
@@ -144,7 +144,10 @@ impl Printer<'_, '_> {
     }
 
     fn operation(&mut self, op: Op, expr: &Expr, mut args: Words) -> u32 {
-        let (opcode, _) = op.form(op.class(&expr.args)).expect("operations are checked");
+        let class = op.class(&expr.args);
+        let (opcode, _) = op.form(class).expect("operations are checked");
+        let has_nan_form = class == Class::Float && self.module.spells(Construct::NanForms);
+        let opcode = NAN_FORMS.iter().find(|form| has_nan_form && form.1 == op).map_or(opcode, |form| form.0);
         let is_matrix = |index: usize| matches!(expr.args[index].ty, Type::Matrix { .. });
         let instruction = match (opcode, op) {
             (Opcode::Core(instruction), _)
@@ -155,11 +158,7 @@ impl Printer<'_, '_> {
                 return self.module.declare(Spv::SpecConstantOp, Some(ty), &args);
             }
             (Opcode::Core(instruction), _) => instruction,
-            (Opcode::Glsl(instruction), _) => {
-                let set = self.module.glsl.unwrap_or_else(|| self.module.id());
-                args.insert_from_slice(0, &[*self.module.glsl.insert(set), instruction as u32]);
-                Spv::ExtInst
-            }
+            (Opcode::Glsl(_), _) => Spv::ExtInst,
             (Opcode::ByType, Op::Convert) => return self.convert(args[0], &expr.args[0].ty, &expr.ty),
             (Opcode::ByType, Op::Scale) if is_matrix(0) => Spv::MatrixTimesScalar,
             (Opcode::ByType, Op::Scale) => Spv::VectorTimesScalar,
@@ -167,11 +166,30 @@ impl Printer<'_, '_> {
             (Opcode::ByType, _) if !is_matrix(1) => Spv::MatrixTimesVector,
             (Opcode::ByType, _) => Spv::MatrixTimesMatrix,
         };
-        self.typed(instruction, &expr.ty, &args)
+        let is_signless = class == Class::Signed && !op.ignores_sign() && self.module.spells(Construct::Signless);
+        for (id, arg) in args.iter_mut().zip(&expr.args).filter(|_| is_signless) {
+            *id = self.reinterpret(*id, &arg.ty, &arg.ty.with_sign_of(Class::Unsigned));
+        }
+        if let Opcode::Glsl(function) = opcode {
+            let set = self.module.glsl.unwrap_or_else(|| self.module.id());
+            args.insert_from_slice(0, &[*self.module.glsl.insert(set), function as u32]);
+        }
+        self.typed_unsigned_if(is_signless, instruction, &expr.ty, &args)
+    }
+
+    fn reinterpret(&mut self, value: u32, from: &Type, to: &Type) -> u32 {
+        if from == to { value } else { self.typed(Spv::Bitcast, to, &[value]) }
+    }
+
+    /// An instruction's result as a `ty`, where its own type may have to be unsigned.
+    fn typed_unsigned_if(&mut self, is_unsigned: bool, instruction: Spv, ty: &Type, operands: &[u32]) -> u32 {
+        let own = if is_unsigned { ty.with_sign_of(Class::Unsigned) } else { ty.clone() };
+        let result = self.typed(instruction, &own, operands);
+        self.reinterpret(result, &own, ty)
     }
 
     fn convert(&mut self, value: u32, source: &Type, target: &Type) -> u32 {
-        let (Some((from, _)), Some((to, components))) = (source.as_numeric(), target.as_numeric()) else {
+        let (Some((from, _)), Some((to, _))) = (source.as_numeric(), target.as_numeric()) else {
             unreachable!("conversions are checked");
         };
         let instruction = match (from.class(), to.class()) {
@@ -180,17 +198,15 @@ impl Printer<'_, '_> {
             (Class::Float, _) => Spv::ConvertFToU,
             (Class::Signed, Class::Float) => Spv::ConvertSToF,
             (_, Class::Float) => Spv::ConvertUToF,
-            _ if from.bits() == to.bits() => Spv::Bitcast,
+            _ if from.bits() == to.bits() => return self.reinterpret(value, source, target),
             (Class::Signed, _) => Spv::SConvert,
-            (_, Class::Unsigned) => Spv::UConvert,
-            // `OpUConvert` must give an unsigned type.
-            _ => {
-                let unsigned = Type::numeric(Scalar::new(Class::Unsigned, to.bits()).unwrap_or(to), components);
-                let resized = self.typed(Spv::UConvert, &unsigned, &[value]);
-                return self.typed(Spv::Bitcast, target, &[resized]);
-            }
+            _ => Spv::UConvert,
         };
-        self.typed(instruction, target, &[value])
+        let is_signless = self.module.spells(Construct::Signless);
+        let value =
+            if is_signless { self.reinterpret(value, source, &source.with_sign_of(Class::Unsigned)) } else { value };
+        // `OpUConvert` must give an unsigned type.
+        self.typed_unsigned_if(is_signless || instruction == Spv::UConvert, instruction, target, &[value])
     }
 
     pub fn subgroup(&mut self, op: Subgroup, ty: &Type, args: &[u32]) -> u32 {

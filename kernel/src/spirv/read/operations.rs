@@ -3,25 +3,12 @@
 
 use super::{Read, ReadError, compound, unsupported};
 use crate::ir::{Class, Expr, Kind, Scalar, Subgroup, Type};
-use crate::ops::{Op, Opcode, Shape};
+use crate::ops::{NAN_FORMS, Op, Opcode, Shape};
 use crate::spirv::reductions;
 use crate::spirv::words::Inst;
 use rspirv::spirv::{GlslStd450Op as Gl, GroupOperation, Op as Spv};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
-
-/// Instructions that differ from another only on NaN, which no defined program has.
-const ALIASES: [(Opcode, Op); 9] = [
-    (Opcode::Core(Spv::FUnordEqual), Op::Eq),
-    (Opcode::Core(Spv::FOrdNotEqual), Op::Ne),
-    (Opcode::Core(Spv::FUnordLessThan), Op::Lt),
-    (Opcode::Core(Spv::FUnordLessThanEqual), Op::Le),
-    (Opcode::Core(Spv::FUnordGreaterThan), Op::Gt),
-    (Opcode::Core(Spv::FUnordGreaterThanEqual), Op::Ge),
-    (Opcode::Glsl(Gl::NMin), Op::Min),
-    (Opcode::Glsl(Gl::NMax), Op::Max),
-    (Opcode::Glsl(Gl::NClamp), Op::Clamp),
-];
 
 const BY_TYPE: [(Spv, Op); 5] = [
     (Spv::VectorTimesScalar, Op::Scale),
@@ -36,7 +23,7 @@ static OPERATIONS: LazyLock<FxHashMap<Opcode, (Op, Class)>> = LazyLock::new(|| {
     let forms = Op::ALL
         .iter()
         .flat_map(|&op| Class::ALL.into_iter().filter_map(move |class| Some((op.form(class)?.0, (op, class)))));
-    let others = ALIASES.into_iter().chain(BY_TYPE.map(|(instruction, op)| (Opcode::Core(instruction), op)));
+    let others = NAN_FORMS.into_iter().chain(BY_TYPE.map(|(instruction, op)| (Opcode::Core(instruction), op)));
     forms.chain(others.map(|(opcode, op)| (opcode, (op, Class::Float)))).collect()
 });
 
@@ -80,18 +67,8 @@ pub(super) fn build(inst: Inst, kind: Kind, args: Vec<Expr>) -> Read<Expr> {
     Expr::try_new(kind, args).ok_or_else(|| misfit(inst))
 }
 
-/// An integer type with the signedness of `class`, if that is a class of integers.
-fn type_with_class(ty: &Type, class: Option<Class>) -> Type {
-    match (ty.as_numeric(), class) {
-        (Some((scalar, components)), Some(class @ (Class::Signed | Class::Unsigned))) if scalar.is_integer() => {
-            Type::numeric(Scalar::new(class, scalar.bits()).unwrap_or(scalar), components)
-        }
-        _ => ty.clone(),
-    }
-}
-
 pub(super) fn with_class(expr: Expr, class: Option<Class>) -> Expr {
-    let ty = type_with_class(&expr.ty, class);
+    let ty = class.map_or_else(|| expr.ty.clone(), |class| expr.ty.with_sign_of(class));
     expr.cast(Op::Bitcast, ty)
 }
 
@@ -156,8 +133,7 @@ pub(super) fn lift(inst: Inst, ty: Type, value: &mut dyn FnMut(u32) -> Read<Expr
         op if compound::is_known(op) => compound::core(inst, &ty, values(inst.operands)?)?,
         op if let Some(known) = OPERATIONS.get(&Opcode::Core(op)) => operation(inst, *known, values(inst.operands)?)?,
         op if let Some((from, to)) = conversion(op) => {
-            let (operand, result) =
-                (with_class(values(first(1)?)?.remove(0), Some(from)), type_with_class(&ty, Some(to)));
+            let (operand, result) = (with_class(values(first(1)?)?.remove(0), Some(from)), ty.with_sign_of(to));
             let fits = class_of(&operand.ty) == Some(from) && class_of(&result) == Some(to);
             checked(inst, Some(operand.cast(Op::Convert, result)).filter(|_| fits).ok_or_else(|| misfit(inst))?)?
         }
