@@ -34,6 +34,8 @@ pub enum Role {
     Data,
     /// An operation or a spelling, whose own code is most likely at fault.
     Specific,
+    /// Something so unusual that the program's other features only lead up to it.
+    Decisive,
 }
 
 pub trait Family: Sync {

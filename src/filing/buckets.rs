@@ -2,7 +2,7 @@
 
 use super::kinship::{are_one_defect, rank};
 use super::steering::Way;
-use crate::families::{self, Family};
+use crate::families::{self, Family, Role};
 use crate::oracle::Failure;
 use crate::suspect::Suspect;
 use diverge_targets::{Format, Pipeline};
@@ -194,7 +194,16 @@ impl Buckets {
     /// plumbing left aside, pass `test`. Those with the fewest features come first.
     fn related(&self, traits: Traits, test: fn(&[String], &[String]) -> bool) -> Vec<String> {
         let (family, own) = (traits.family, traits.family.cores(traits.features));
-        let passes = |known: &&Arc<[String]>| family.cores(known).iter().zip(&own).any(|(known, own)| test(known, own));
+        // Nearly every program holds the features that only carry values, so those explain no further one.
+        let is_plain = |features: &[String]| features.iter().all(|name| family.role(name).0 <= Role::Control);
+        let is_bare = |features: &[String]| features.iter().all(|name| family.role(name).0 == Role::Context);
+        let are_alike = |a: &[String], b: &[String]| {
+            traits.pass.is_some() || !(is_bare(a) && !is_plain(b) || is_bare(b) && !is_plain(a))
+        };
+        let passes = |known: &&Arc<[String]>| {
+            are_alike(known, traits.features)
+                && family.cores(known).iter().zip(&own).any(|(known, own)| test(known, own))
+        };
         let alike = self
             .of_stage(traits.stage)
             .filter(|bucket| bucket.finding.kind == Kind::WrongResult && bucket.finding.pass.as_deref() == traits.pass)

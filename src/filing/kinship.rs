@@ -18,8 +18,15 @@ struct Theme(BTreeSet<(Role, String)>);
 impl Theme {
     fn of(finding: &Finding) -> Option<Theme> {
         let family = families::named(Suspect::family_of(finding).filter(|_| finding.minimized)?).ok()?;
-        let roles = finding.features.iter().map(|feature| family.role(feature));
-        Some(Theme(roles.filter(|(role, _)| *role != Role::Context).map(|(role, name)| (role, name.into())).collect()))
+        let roles: Vec<_> = finding.features.iter().map(|feature| family.role(feature)).collect();
+        Some(Theme(match roles.iter().find(|(role, _)| *role == Role::Decisive) {
+            Some(&(_, name)) => [(Role::Specific, name.into())].into(),
+            None => roles
+                .iter()
+                .filter(|(role, _)| *role != Role::Context)
+                .map(|&(role, name)| (role, name.into()))
+                .collect(),
+        }))
     }
 
     /// Whether the other needs this one's features, and no further operation or spelling.
@@ -95,7 +102,7 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
 
 /// Of the findings of one defect, the first in this order is its report.
 pub(super) fn rank(finding: &Finding) -> impl Ord + use<> {
-    (finding.kind, !finding.minimized, finding.features.len())
+    (finding.kind, !finding.minimized, finding.reproduction.is_some(), finding.features.len())
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ const HANG_TIME_SCALE: f64 = 0.1;
 
 const SOUND_ENGINE: &str = "engine";
 
+const UNPOISONED: &str = "run it without poisoning the heap";
+
 type Change = (String, Route);
 
 impl Suspect {
@@ -27,7 +29,16 @@ impl Suspect {
             conditions
                 .extend(self.try_change(&*self.case, &route, lab).map(|(outcome, _)| Condition { change, outcome }));
         }
+        conditions.extend(self.without_poison(lab));
         self.conditions.splice(..0, conditions);
+    }
+
+    /// What becomes of a failure that comes of freed or uninitialized memory, where that keeps its contents.
+    fn without_poison(&self, lab: &Lab) -> Option<Condition> {
+        let mut lab = Some(lab).filter(|_| self.failure.kind != Kind::Hang)?.fresh();
+        lab.runner.stop_poisoning();
+        let (outcome, _) = self.try_change(&*self.case, &self.route, &mut lab)?;
+        matches!(outcome, Status::Fixed | Status::Changed).then(|| Condition { change: UNPOISONED.into(), outcome })
     }
 
     /// What becomes of the failure on another route, whatever the stage in its place is called there, and the log
@@ -132,6 +143,11 @@ impl Suspect {
         });
         levels.chain(others).collect()
     }
+}
+
+/// Whether these are the conditions of a failure that depends on what freed or uninitialized memory holds.
+pub fn needs_poison(conditions: &[Condition]) -> bool {
+    conditions.iter().any(|condition| condition.change == UNPOISONED)
 }
 
 /// `spirt` of `spirt-0.2`, and `llc` of `llc-22`.

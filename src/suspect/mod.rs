@@ -4,7 +4,7 @@ mod conditions;
 mod hangs;
 mod record;
 
-pub use conditions::without_version;
+pub use conditions::{needs_poison, without_version};
 
 use crate::families::Case;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};
@@ -40,6 +40,8 @@ pub struct Suspect {
     pub neighbours: BTreeSet<String>,
     /// The share of the time limit under which a hang is minimized.
     pub hang_time_scale: f64,
+    /// Whether a reduction has led to a case that fails only after what its process ran before.
+    pub needs_fresh_processes: bool,
 }
 
 /// Why an investigation gave nothing to report.
@@ -76,6 +78,7 @@ impl Suspect {
             conditions,
             neighbours: BTreeSet::new(),
             hang_time_scale: hangs::FIRST_TIME_SCALE,
+            needs_fresh_processes: false,
         }
     }
 
@@ -88,6 +91,9 @@ impl Suspect {
     /// Runs a case as often as the failure's rate requires, and gives the verdict that says most about it.
     pub fn retry(&self, case: &dyn Case, route: &Route, lab: &mut Lab) -> Verdict {
         lab.validates_everything = self.failure.kind == Kind::InvalidOutput;
+        if self.needs_fresh_processes {
+            lab.runner.restart();
+        }
         let mut verdict = case.test(route, lab);
         for _ in 1..self.runs_needed() {
             if verdict.status(&self.failure) != Status::Fixed {
@@ -167,6 +173,10 @@ impl Suspect {
             Err(Setback::Vanished) if !is_flaky => {
                 *self = before;
                 self.confirm(lab)?;
+                if !std::mem::replace(&mut self.needs_fresh_processes, true) {
+                    return self.minimize_unless(lab, until, is_known);
+                }
+                self.features = self.needed_features(lab)?;
             }
             Ok(()) | Err(Setback::Vanished) => {}
             Err(setback) => return Err(setback),

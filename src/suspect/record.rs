@@ -1,10 +1,10 @@
 //! A suspect as a stored finding, and back.
 
-use super::Suspect;
+use super::{Suspect, needs_poison};
 use crate::families::{self, Case, Reproducer};
 use crate::oracle::{Failure, Lab, Route, Status};
 use anyhow::Context;
-use diverge_targets::{Catalog, Format, Validator};
+use diverge_targets::{Catalog, Format, POISONED_HEAP, Validator};
 use diverge_triage::finding::{Compiler, Condition, Variant};
 use diverge_triage::{Attachment, Contents, Finding, Kind, StoredFinding, render};
 use std::sync::Arc;
@@ -30,7 +30,11 @@ impl Suspect {
             }
             (None, None) => (Default::default(), None),
         };
-        let Reproducer { source, extra, commands, graph } = self.case.reproducer(&self.route, failure, lab);
+        let Reproducer { source, extra, mut commands, graph } = self.case.reproducer(&self.route, failure, lab);
+        if needs_poison(&self.conditions) {
+            let (name, value) = POISONED_HEAP;
+            commands.iter_mut().for_each(|words| _ = words.splice(..0, ["env".into(), format!("{name}={value}")]));
+        }
         // Another device or version is a larger change than taking a feature out.
         let (elsewhere, settings): (Vec<_>, Vec<_>) =
             self.conditions.iter().cloned().partition(|condition| condition.change.starts_with("run "));

@@ -45,6 +45,7 @@ pub use device::{Buffer, Device, DeviceFeatures, DeviceInfo, DeviceLevel, Dispat
 pub use error::{Error, Missing};
 pub use format::Format;
 pub use identity::Identity;
+pub use os::POISONED_HEAP;
 pub use outcome::{CANCELLED, Outcome};
 pub use pipeline::{DeviceStep, Pipeline, Step};
 pub use runner::{Limits, Runner};

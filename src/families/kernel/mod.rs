@@ -16,7 +16,7 @@ use crate::oracle::{Failure, Lab, Route, Verdict};
 use arbitrary::Unstructured;
 use diverge_generators::kernel::{self as generators, FUEL, Judged, edit};
 use diverge_kernel::interp::{self, Stop};
-use diverge_kernel::{Class, Construct, Feature, Features, Op, Program, spirv, text};
+use diverge_kernel::{Class, Construct, Feature, Features, Op, Program, spirv, text, undefined_constants};
 use diverge_targets::{Format, Pipeline};
 use diverge_triage::finding::Condition;
 use printing::Printer;
@@ -24,6 +24,10 @@ use std::sync::Arc;
 
 /// The interpreter steps that a program from a file may take. One that needs more counts as endless.
 pub const FILE_FUEL: u64 = 50_000_000;
+
+/// A feature that only printing makes: with variables turned into values, constants reach an operation that has no
+/// result for them. It is in code that never runs.
+const NO_RESULT: &str = "no-result";
 
 pub struct Kernels {
     name: &'static str,
@@ -181,11 +185,11 @@ impl Case for Kernel {
     fn features(&self) -> Vec<String> {
         // The printer adds these where it spells other things, and the compiler sees only what was printed.
         let implied = [Construct::Composite.into(), Construct::Insert.into(), Feature::op(Op::Select, Class::Unsigned)];
-        let printed = self
-            .shader
-            .lift(&self.shader.module)
-            .map_or(Features::NONE, |lifted| Features::of_program(&lifted.program));
-        (Features::of_program(&self.program) | (printed & implied.into_iter().collect())).names()
+        let printed = self.shader.lift(&self.shader.module).ok().map(|lifted| lifted.program);
+        let added = printed.as_ref().map_or(Features::NONE, Features::of_program) & implied.into_iter().collect();
+        let mut names = (Features::of_program(&self.program) | added).names();
+        names.extend(printed.filter(|printed| !undefined_constants(printed).is_empty()).map(|_| NO_RESULT.into()));
+        names
     }
 
     fn without(&self, feature: &str) -> Option<Arc<dyn Case>> {

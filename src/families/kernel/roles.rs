@@ -1,5 +1,6 @@
 //! What each feature of a kernel says about a defect that needs it.
 
+use super::NO_RESULT;
 use crate::families::Role;
 use diverge_kernel::Construct::*;
 use diverge_kernel::{Class, Feature, Features, Op};
@@ -16,6 +17,7 @@ pub(super) fn of(name: &str) -> (Role, &str) {
             BoolVector | Matrix | EmptyStruct | StorageVec3 | Private | Table | Uniform | Workgroup | SpecConstant
             | RuntimeArray | PointerParameter | NullConstants | LocalTables | OutParameters | CopyMemory
             | TypedBuffers | ByteBuffers => (Role::Data, name),
+            Signless => (Role::Decisive, name),
             _ => (Role::Specific, name),
         },
         Some(Feature::Op(op, class)) => match (op, class) {
@@ -27,6 +29,7 @@ pub(super) fn of(name: &str) -> (Role, &str) {
             (Op::Shl | Op::Shr, _) => (Role::Specific, "shifts"),
             _ => (Role::Specific, name),
         },
+        None if name == NO_RESULT => (Role::Decisive, name),
         None => (Role::Specific, name),
     }
 }

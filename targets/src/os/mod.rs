@@ -26,7 +26,7 @@ pub(crate) const OWN_EXECUTABLE: &str = "/proc/self/exe";
 pub(crate) const VULKAN_LOADER: &str = "libvulkan.so.1";
 
 /// The variable and value that make the allocator overwrite freed memory, and stop the caches that would skip that.
-pub(crate) const POISONED_HEAP: (&str, &str) =
+pub const POISONED_HEAP: (&str, &str) =
     ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=221");
 
 pub(crate) fn is_executable(path: &Path) -> bool {

@@ -52,6 +52,7 @@ pub struct Runner {
     time_scale: f64,
     /// Whether its dispatches on a GPU may join those of other runners.
     shares: bool,
+    poisons: bool,
     calls: u64,
 }
 
@@ -68,7 +69,7 @@ impl Default for Runner {
 impl Runner {
     /// A runner whose calls end as [`Outcome::Interrupted`], running ones included, while `cancel` is set.
     pub fn new(cancel: Arc<AtomicBool>) -> Self {
-        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0, shares: true, calls: 0 }
+        Self { workers: Vec::new(), cancel, deadline: None, time_scale: 1.0, shares: true, poisons: true, calls: 0 }
     }
 
     /// Makes calls end as [`Outcome::Interrupted`] from this moment on, running ones included.
@@ -96,6 +97,12 @@ impl Runner {
     pub fn restart(&mut self) {
         self.workers.clear();
         self.shares = false;
+    }
+
+    /// Restarts, and from now on leaves out [`POISONED_HEAP`](crate::POISONED_HEAP), as a compiler's users do.
+    pub fn stop_poisoning(&mut self) {
+        self.restart();
+        self.poisons = false;
     }
 
     /// Runs a stage with the words of [`Step::flags`](crate::Step::flags), or with some of [`Stage::passes`].
@@ -222,7 +229,8 @@ impl Runner {
 
     /// No program has been seen at this point, so no failure is a finding.
     fn start(&self, profile: &Profile) -> Result<(Worker, Answer), String> {
-        let mut worker = Worker::spawn(profile).map_err(|error| format!("cannot start a worker: {error}"))?;
+        let mut worker =
+            Worker::spawn(profile, self.poisons).map_err(|error| format!("cannot start a worker: {error}"))?;
         match self.exchange(&mut worker, &profile.service, Limits::OVERHEAD) {
             Outcome::Done(greeting) => Ok((worker, greeting)),
             Outcome::Interrupted { reason } => Err(reason),

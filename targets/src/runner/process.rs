@@ -47,7 +47,7 @@ enum Event {
 }
 
 impl Worker {
-    pub fn spawn(profile: &Profile) -> io::Result<Self> {
+    pub fn spawn(profile: &Profile, poisons: bool) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).tempdir()?;
         for inner in [SCRATCH_FOLDER, CACHE_FOLDER] {
             std::fs::create_dir(folder.path().join(inner))?;
@@ -60,7 +60,7 @@ impl Worker {
         let mut command = Command::new(std::path::absolute(worker::program())?);
         command.arg0("diverge").arg(WORKER_ARGUMENT).arg(folder.path()).current_dir(folder.path());
         command.stdin(OwnedFd::from(workers_end)).stdout(workers_output.try_clone()?).stderr(workers_output);
-        profile.set_environment(&mut command, folder.path());
+        profile.set_environment(&mut command, folder.path(), poisons);
         // The terminal sends Ctrl-C to the foreground group only.
         let child = command.process_group(0).spawn()?;
         Ok(Self {

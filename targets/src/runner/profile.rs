@@ -35,7 +35,7 @@ const DRIVER_ENV: [(&str, &str); 5] = [
 ];
 
 impl Profile {
-    pub(super) fn set_environment(&self, command: &mut Command, folder: &Path) {
+    pub(super) fn set_environment(&self, command: &mut Command, folder: &Path, poisons: bool) {
         command.env("TMPDIR", folder.join(SCRATCH_FOLDER)).env("XDG_CACHE_HOME", folder.join(CACHE_FOLDER));
         command.env("RUST_BACKTRACE", "1");
         // Any stage for array programs may use CUDA, whose cache is under the home folder.
@@ -52,7 +52,7 @@ impl Profile {
         if self.service.is_rust() || matches!(self.service, Service::Validator(_)) {
             return;
         }
-        for (name, ours) in OPTION_LISTS {
+        for (name, ours) in OPTION_LISTS.into_iter().filter(|&list| poisons || list != os::POISONED_HEAP) {
             let parts = [std::env::var_os(name), Some(ours.into()), self.env.get(name).map(OsString::from)];
             command.env(name, parts.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref()));
         }
