@@ -35,6 +35,7 @@ pub(crate) fn for_language(language: Language, program: &mut Program) -> Vec<Buf
     composites::spell_updates(program, language);
     if language == Wgsl {
         numbers::spare_constant_shifts(program);
+        numbers::spare_undefined_constants(program);
         calls::pass_whole_variables(program);
     } else {
         control::simplify_loops(program);

@@ -1,8 +1,8 @@
 //! Operations that a language lacks, types differently or leaves undefined.
 
-use super::editor::{Editor, convert, each_expr};
+use super::editor::{Editor, convert, each_expr, each_root};
 use crate::{Language, operations};
-use diverge_kernel::{Class, Construct, Expr, Kind, Op, Program, Scalar, Shape, Type, interp};
+use diverge_kernel::{Class, Construct, Expr, Kind, Op, Program, Scalar, Shape, Type, interp, undefined_constants};
 
 /// In a program that takes more steps than this, every signed operation is taken to overflow.
 const FUEL: u64 = 200_000;
@@ -175,4 +175,21 @@ pub(super) fn spare_constant_shifts(program: &mut Program) {
             expr.args[0] = editor.bind(expr.args[0].take());
         }
     });
+}
+
+/// Taking vectors apart can bring constants together in an operation that has no result for them. WGSL refuses that
+/// even in code that never runs.
+pub(super) fn spare_undefined_constants(program: &mut Program) {
+    fn spare(editor: &mut Editor, expr: &mut Expr, undefined: &[Expr]) {
+        let is_undefined = undefined.contains(expr);
+        expr.args.iter_mut().for_each(|arg| spare(editor, arg, undefined));
+        let operands = expr.args.iter_mut().skip(usize::from(expr.kind == Kind::Index));
+        operands.filter(|_| is_undefined).for_each(|operand| *operand = editor.bind(operand.take()));
+    }
+    let (faults, mut undefined) = (undefined_constants(program), Vec::new());
+    if !faults.is_empty() {
+        let is_faulty = |expr: &&Expr| faults.iter().any(|fault| fault.site == expr.site());
+        program.walk_exprs(&mut |expr| undefined.extend(Some(expr).filter(is_faulty).cloned()));
+        each_root(program, |editor, root| spare(editor, root, &undefined));
+    }
 }

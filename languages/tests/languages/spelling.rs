@@ -75,7 +75,7 @@ fn generated_programs_use_every_form() {
     ];
     for (language, forms) in forms {
         let all: String =
-            seeds(300).map(|seed| language.print(&generate(language, seed).program).unwrap().text).collect();
+            seeds(1000).map(|seed| language.print(&generate(language, seed).program).unwrap().text).collect();
         forms.iter().for_each(|form| assert!(all.contains(form), "no {language} program has `{form}`"));
         let stores_swizzle = |line: &str| {
             let target =
@@ -85,6 +85,19 @@ fn generated_programs_use_every_form() {
         };
         assert_eq!(all.lines().any(stores_swizzle), language != Language::Wgsl, "{language}");
     }
+}
+
+#[test]
+fn taking_vectors_apart_makes_no_wgsl_constant_without_a_result() {
+    let in_dead_code = |ty: &str, value: &str| {
+        let function = format!("(function f0 (value v0 {ty}) (tree (if (bool false) (then (let v0 {value})) (else))))");
+        let text = format!("(global g0 storage f32 (data 1.0)) (global g1 storage u32x2 (data 1 1)) {function}");
+        Language::Wgsl.print(&program(&text)).unwrap().text
+    };
+    let formula = in_dead_code("f32x2", "(mod (f32x2 2.0 3.0) (construct f32x2 g0 (f32 0.0)))");
+    assert!(formula.contains("2.0f / buf0") && !formula.contains("/ 0.0f"), "{formula}");
+    let swizzle = in_dead_code("u32x2", "(div g1 (swizzle (0 1) (u32x2 0 5) g1))");
+    assert!(swizzle.contains("/ v") && !swizzle.contains("/ vec2"), "{swizzle}");
 }
 
 #[test]
