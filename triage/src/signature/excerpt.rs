@@ -9,7 +9,8 @@ use std::io::{self, Read};
 use std::sync::OnceLock;
 
 const BLOCK_BYTES: u64 = 256 << 10;
-const BYTES_BEFORE: usize = 16 << 10;
+/// LLVM prints a whole function between the name of the pass and the broken rule.
+const BYTES_BEFORE: usize = 128 << 10;
 /// Mesa prints a whole shader between its banner and the broken rule.
 const BYTES_AFTER: usize = 4 << 20;
 /// A failure's line is read this far on each side of the words that gave it away.

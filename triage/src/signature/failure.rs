@@ -135,7 +135,8 @@ impl Failure {
 
     fn key_by_caller(&self, message: &str) -> Key {
         let callers = stack::culprits(&self.stack.functions);
-        let weak = callers.is_empty() || self.stack.starts_late;
+        let is_vague = |caller: &String| self.pass.is_some() && stack::is_accessor(caller);
+        let weak = callers.iter().all(is_vague) || self.stack.starts_late;
         let mut parts = vec![message];
         if let Some(column) = &self.column {
             // With line tables alone, Rust prints a function without its module, so the file stands in for that.

@@ -16,7 +16,7 @@ const fn rule(needle: &'static str, pattern: &'static str, replacement: &'static
 }
 
 /// Removes what says where in the input the failure was, or quotes the input.
-static CONTEXT_RULES: [Rule; 20] = [
+static CONTEXT_RULES: [Rule; 21] = [
     // spirv-val: the position, the instruction that it quotes, and ids with their names.
     rule("line ", r"^(?:error: )?line \d+: ", ""),
     rule("Op", r"(?:\n\s*Op[A-Z]|\s%[^ ]+ = Op[A-Z]).*", ""),
@@ -38,6 +38,8 @@ static CONTEXT_RULES: [Rule; 20] = [
     rule("annot select", r"(?s)(annot select): (?:0x\w+|t\d+): [^=]*= ([\w:]+).*", "$1 $2"),
     rule("annot select", r"(annot select): (?:[^=]*= )?(?:[a-z]+ )*(G_\w+).*", "$1 $2"),
     rule("intrinsic(@", r": [^:]*:[^=]*= \w+ intrinsic\(@([\w.]+)\).*", " $1"),
+    // An intrinsic's name ends in the aggregates that it takes.
+    rule("llvm.", r"(llvm\.[\w.]+?)(?:\.(?:a\d+|sl?_)\w+)+\b", "$1"),
     rule("debug-location", r", debug-location .*", ""),
     rule(" instruction: ", r"(unable to \w+ instruction): (?:[^=]*= )?(?:[a-z]+ )*([A-Z]\w+).*", "$1 $2"),
     rule("in function", r"in function [^ ]+ [^:]*\): |\(in function: [^)]*\)", ""),

@@ -43,6 +43,9 @@ static HELPER: Pattern = Pattern::new(concat!(
     r"|start_thread|clone3?|start|rust_panic|invoke_main|mainCRTStartup|RaiseException)$)|::classof$",
 ));
 
+/// What lies beyond one of these is the same for every pass.
+static PASS_MANAGER: Pattern = Pattern::new(r"^llvm::(?:legacy::)?\w*PassManager(?:Impl)?::run");
+
 /// Source files and libraries whose frames are helpers whatever they are called.
 static HELPER_PLACE: Pattern = Pattern::new(concat!(
     r"/rustc/|/rustlib/|include/c\+\+/|llvm[/\\]+(?:ADT[/\\]|Support[/\\]+Casting)|/sysdeps/|/(?:nptl|intl|csu)/",
@@ -104,7 +107,8 @@ impl Stack {
         let mut stack =
             Self { is_of_free: heading.contains("freed by") || heading.contains("free'd"), ..Self::default() };
         let first = frames.iter().rposition(reports_failure).map_or(0, |last| last + 1);
-        for frame in frames.drain(first..) {
+        let runs_passes = |frame: &Frame| frame.function.as_deref().is_some_and(|name| PASS_MANAGER.is_match(name));
+        for frame in frames.drain(first..).take_while(|frame| !runs_passes(frame)) {
             match (frame.is_helper(), frame.function) {
                 (false, Some(function)) => stack.functions.push(function),
                 (is_helper, _) if stack.functions.is_empty() => {
