@@ -35,6 +35,8 @@ constructs! {
     ScatterInc = "scatter-inc",
     Mask = "mask",
     Reduce = "reduce",
+    /// A reduction by `and` or `or`.
+    LogicalReduce = "logical-reduce",
     PrefixSum = "prefix-sum",
     Compress = "compress",
     Eval = "eval",
@@ -183,6 +185,7 @@ impl Features {
         };
         let variant = match kind {
             Kind::ScatterReduce(_, strategy) => (strategy != Strategy::Auto).then_some(Construct::ScatterStrategy),
+            Kind::Reduce(Op::And | Op::Or) => Some(Construct::LogicalReduce),
             _ => kind.mode().map(|mode| match mode {
                 Mode::Recorded => Construct::Recorded,
                 Mode::Evaluated => Construct::Evaluated,

@@ -12,7 +12,7 @@ fn percent(feature: Feature, of_operations: u8) -> u8 {
         Feature::Op(Op::Mul | Op::And | Op::Select | Op::Convert) => 80,
         Feature::Op(_) => of_operations,
         Feature::Construct(Literal | Recorded) => 90,
-        Feature::Construct(Float32 | Copy | Mask | FrozenFixedWidth) => 75,
+        Feature::Construct(Float32 | Copy | Mask | LogicalReduce | FrozenFixedWidth) => 75,
         Feature::Construct(Freeze) => 50,
         Feature::Construct(Empty) => 6,
         Feature::Construct(Int64 | Float64 | Compressed) => 25,

@@ -38,7 +38,7 @@ impl Family for Arrays {
         use Construct::*;
         match Feature::named(feature) {
             Some(Feature::Op(_) | Feature::Construct(Signed | Int64 | Float32 | Float64)) => (Role::Context, feature),
-            Some(Feature::Construct(Reduce | PrefixSum | Compress | ScatterInc)) => (Role::Specific, feature),
+            Some(Feature::Construct(LogicalReduce | PrefixSum | Compress | ScatterInc)) => (Role::Specific, feature),
             _ => (Role::Data, feature),
         }
     }

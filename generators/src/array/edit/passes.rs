@@ -83,6 +83,9 @@ fn delete(judged: &Judged, place: usize) -> Vec<Program> {
 fn forward(judged: &Judged, place: usize) -> Vec<Program> {
     let stmt = statement(judged, place);
     let mut replacements = Vec::from_iter(as_data(stmt, &judged.expected).map(|data| (data, Vec::new())));
+    // Data is opaque to the JIT, where the statement may have given a literal.
+    let as_literals = as_data(stmt, &judged.expected).and_then(|data| data.into_iter().map(as_full).collect());
+    replacements.extend(as_literals.map(|literals| (literals, Vec::new())));
     let constants = |number| stmt.results.iter().map(|result| Operand::number(result.scalar, number)).collect();
     match (&stmt.results[..], stmt.kind) {
         ([], _) => return Vec::new(),
@@ -97,6 +100,13 @@ fn forward(judged: &Judged, place: usize) -> Vec<Program> {
     }
     replacements.extend([0.0, 1.0].map(|number| (Vec::new(), constants(number))));
     replacements.into_iter().map(|with| edited(judged, |program| replace(program, place, |_| with))).collect()
+}
+
+/// The literal array for data whose lanes are all the same.
+fn as_full(mut data: Stmt) -> Option<Stmt> {
+    data.kind = Kind::Full(data.args.len() as u32);
+    data.args.dedup();
+    (data.args.len() == 1).then_some(data)
 }
 
 /// Replaces a statement by one of its blocks.
@@ -258,9 +268,10 @@ fn observe_operand(judged: &Judged, place: usize) -> Vec<Program> {
     let observing = |&arg: &Operand| {
         let mut body = judged.program.body[..position].to_vec();
         body.push(Stmt::new(None, Kind::Observe, vec![arg]));
-        without_orphans(&judged.program, Program { body })
+        // What spoils an operand may be a statement whose own result nothing reads.
+        [without_orphans(&judged.program, Program { body: body.clone() }), Program { body }]
     };
-    statement(judged, place).args.iter().filter(|arg| arg.var().is_some()).map(observing).collect()
+    statement(judged, place).args.iter().filter(|arg| arg.var().is_some()).flat_map(observing).collect()
 }
 
 /// Makes an operation a plain one, and all inputs plain integers, at once. Each alone may lose what folds.
