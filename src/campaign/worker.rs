@@ -21,6 +21,8 @@ const MOST_TRIES: u64 = 12;
 const PAUSE_AFTER_INTERRUPTION: Duration = Duration::from_millis(5);
 /// A pipeline whose runs are interrupted this often in a row is given up.
 const MOST_INTERRUPTIONS: u32 = 20;
+/// However long the campaign, reductions take at most this many times what fuzzing has had.
+const LONGEST_LEAD: u32 = 8;
 /// The limits on one reduction where the budget is a count.
 const COUNTED_FIRST_SLICE: Duration = Duration::from_secs(10);
 const COUNTED_SLICES: u32 = 5;
@@ -80,10 +82,11 @@ impl Campaign<'_> {
             };
         };
         let left = time.saturating_sub(self.earlier_time);
+        let so_far = self.state().schedule.fuzzing_time();
         Allowance {
-            so_far: self.state().schedule.fuzzing_time(),
+            so_far,
             // Less than the half that is theirs, so that some is left for what is found late.
-            ahead_of_time: left.saturating_mul(self.settings.jobs as u32) / 5 * 2,
+            ahead_of_time: (left.saturating_mul(self.settings.jobs as u32) / 5 * 2).min(so_far * LONGEST_LEAD),
             is_closing: self.started.elapsed() > left / 10 * 9,
             longest_first_slice: left / 10,
             most_slices: u32::MAX,
