@@ -26,6 +26,8 @@ pub struct Withheld<'a> {
 /// What it says about a defect that its smallest program needs a feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
+    /// Nothing, and nearly every program has it: a plain type, or a place to keep one.
+    Ambient,
     /// Nothing. The feature only makes or uses a value, as many others would.
     Context,
     /// Control flow, which many defects need.

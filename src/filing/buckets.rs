@@ -194,9 +194,9 @@ impl Buckets {
     /// plumbing left aside, pass `test`. Those with the fewest features come first.
     fn related(&self, traits: Traits, test: fn(&[String], &[String]) -> bool) -> Vec<String> {
         let (family, own) = (traits.family, traits.family.cores(traits.features));
-        // Nearly every program holds the features that only carry values, so those explain no further one.
+        // What nearly every program holds does not explain a result that needs an operation or a kind of data.
         let is_plain = |features: &[String]| features.iter().all(|name| family.role(name).0 <= Role::Control);
-        let is_bare = |features: &[String]| features.iter().all(|name| family.role(name).0 == Role::Context);
+        let is_bare = |features: &[String]| features.iter().all(|name| family.role(name).0 == Role::Ambient);
         let are_alike = |a: &[String], b: &[String]| {
             traits.pass.is_some() || !(is_bare(a) && !is_plain(b) || is_bare(b) && !is_plain(a))
         };

@@ -4,6 +4,7 @@
 //! tell such findings from others better than messages do.
 
 use crate::families::{self, Role};
+use crate::oracle::Status;
 use crate::suspect::Suspect;
 use diverge_triage::{Finding, Kind};
 use std::collections::BTreeSet;
@@ -11,48 +12,81 @@ use std::collections::BTreeSet;
 /// Memory that was corrupted in one place is found to be so in functions near it.
 const TELLING_FRAMES: usize = 3;
 
+/// What the C library says of memory that was overwritten earlier.
+const DAMAGE: [&str; 5] = ["stack smashing", "corrupt", "free()", "alloc()", "double free"];
+
 /// What a minimized program needs, without what only carries values, and with like features under one name.
-#[derive(PartialEq, Eq)]
-struct Theme(BTreeSet<(Role, String)>);
+#[derive(Default)]
+struct Theme {
+    operations: BTreeSet<String>,
+    data: BTreeSet<String>,
+    control: BTreeSet<String>,
+}
 
 impl Theme {
     fn of(finding: &Finding) -> Option<Theme> {
         let family = families::named(Suspect::family_of(finding).filter(|_| finding.minimized)?).ok()?;
-        let roles: Vec<_> = finding.features.iter().map(|feature| family.role(feature)).collect();
-        Some(Theme(match roles.iter().find(|(role, _)| *role == Role::Decisive) {
-            Some(&(_, name)) => [(Role::Specific, name.into())].into(),
-            None => roles
-                .iter()
-                .filter(|(role, _)| *role != Role::Context)
-                .map(|&(role, name)| (role, name.into()))
-                .collect(),
-        }))
+        let mut theme = Theme::default();
+        for (role, name) in finding.features.iter().map(|feature| family.role(feature)) {
+            let group = match role {
+                Role::Ambient | Role::Context => continue,
+                Role::Control => &mut theme.control,
+                Role::Data => &mut theme.data,
+                Role::Specific => &mut theme.operations,
+                Role::Decisive => return Some(Theme { operations: [name.into()].into(), ..Theme::default() }),
+            };
+            group.insert(name.into());
+        }
+        Some(theme)
     }
 
-    /// Whether the other needs this one's features, and no further operation or spelling.
+    /// Whether this needs some operation, and the other needs all that it does. Control flow is left aside.
     fn is_within(&self, other: &Theme) -> bool {
-        self.0.is_subset(&other.0) && other.0.difference(&self.0).all(|(role, _)| *role != Role::Specific)
+        !self.operations.is_empty() && self.operations.is_subset(&other.operations) && self.data.is_subset(&other.data)
     }
 
-    fn has(&self, wanted: Role) -> bool {
-        self.0.iter().any(|(role, _)| *role == wanted)
+    fn is_like(&self, other: &Theme) -> bool {
+        (&self.operations, &self.data) == (&other.operations, &other.data)
     }
 }
 
-/// A signal, or a check of the IR after a pass, shows only that something went wrong. An assertion says what.
-fn names_no_cause(crash: &Finding) -> bool {
-    crash.message.contains("(SIG") || crash.pass.as_ref().is_some_and(|pass| Suspect::key_of(crash).ends_with(pass))
+/// Whether nothing but the pass says where a crash was.
+fn is_known_by_pass(crash: &Finding) -> bool {
+    crash.pass.as_ref().is_some_and(|pass| Suspect::key_of(crash).ends_with(pass))
+}
+
+fn is_memory_fault(crash: &Finding) -> bool {
+    crash.message.contains("(SIG") || DAMAGE.iter().any(|words| crash.message.contains(words))
+}
+
+/// A memory fault, or a check of the IR after a pass, shows only that something went wrong. An assertion says what.
+fn states_a_cause(finding: &Finding) -> bool {
+    finding.kind == Kind::Crash && !is_memory_fault(finding) && !is_known_by_pass(finding)
 }
 
 fn share_a_frame(a: &Finding, b: &Finding) -> bool {
     a.frames.iter().take(TELLING_FRAMES).any(|frame| b.frames.iter().take(TELLING_FRAMES).any(|other| other == frame))
 }
 
-/// The one high bit in which a wrong integer differs. Small numbers differ in one bit by chance.
+/// The one high bit of their 32-bit words in which a wrong integer differs. Small numbers differ in one bit by chance.
 fn flipped_bit(finding: &Finding) -> Option<u32> {
     let value = finding.comparison.iter().find(|value| value.differs)?;
     let difference = value.expected.parse::<i128>().ok()? ^ value.actual.parse::<i128>().ok()?;
-    (difference.count_ones() == 1 && difference > 0xff).then(|| difference.ilog2())
+    let bits = difference as u32 | (difference >> 32) as u32;
+    (bits.count_ones() == 1 && bits > 0xff).then(|| bits.ilog2())
+}
+
+/// A complaint that names the one operation which its program needs: without that name, and the other features.
+fn complaint_about_any_operation(finding: &Finding, theme: &Theme) -> Option<(String, Vec<String>)> {
+    let [operation] = Vec::from_iter(&theme.operations)[..] else { return None };
+    let (key, name) = (Suspect::key_of(finding).to_lowercase(), operation.split('.').next()?.replace('-', ""));
+    let others = finding.features.iter().filter(|feature| *feature != operation).cloned().collect();
+    key.contains(&name).then(|| (key.replace(&name, ""), others))
+}
+
+fn fails_alike_on(finding: &Finding, stage: &str) -> bool {
+    let change = format!("run it on {stage}");
+    finding.conditions.iter().any(|condition| condition.change == change && condition.outcome == Status::Failing)
 }
 
 pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
@@ -60,41 +94,55 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
     if a.stage != b.stage && !Suspect::components_of(b).iter().any(|component| components.contains(component)) {
         return false;
     }
+    // Nothing in a wrong value says that it comes from the code which two stages share.
+    let has_witness = a.stage == b.stage || fails_alike_on(a, &b.stage) || fails_alike_on(b, &a.stage);
+    if (a.kind == Kind::WrongResult || b.kind == Kind::WrongResult) && !has_witness {
+        return false;
+    }
     let (has_one_kind, has_one_key) = (a.kind == b.kind, Suspect::key_of(a) == Suspect::key_of(b));
     let is_keyed = !matches!(a.kind, Kind::WrongResult | Kind::Hang) && !Suspect::key_of(a).is_empty();
     if has_one_kind && has_one_key && is_keyed {
         return true;
     }
-    if has_one_kind && a.kind == Kind::Crash && !(names_no_cause(a) && names_no_cause(b)) {
+    if states_a_cause(a) && states_a_cause(b) {
         return false;
-    }
-    let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return false };
-    let has_one_theme = of_a == of_b;
-    let is_like_enough =
-        if has_one_kind { a.pass == b.pass && (of_a.is_within(&of_b) || of_b.is_within(&of_a)) } else { has_one_theme };
-    if of_a.has(Role::Specific) && is_like_enough {
-        return true;
     }
     let (near_a, near_b) = (Suspect::neighbours_of(a), Suspect::neighbours_of(b));
     let are_neighbours = near_a.contains(&b.bucket) || near_b.contains(&a.bucket);
-    let has_same_data = has_one_theme && of_a.has(Role::Data);
+    let (has_one_pass, are_faults) = (a.pass == b.pass, is_memory_fault(a) && is_memory_fault(b));
+    if are_faults && has_one_pass && (is_known_by_pass(a) || is_known_by_pass(b)) {
+        return true;
+    }
+    let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return are_faults && are_neighbours };
+    // Whatever uses a broken operation can fail in a way of its own.
+    let shares_an_operation = of_a.is_within(&of_b) || of_b.is_within(&of_a);
+    let is_same_place = match has_one_kind {
+        true => has_one_pass || of_a.is_like(&of_b) && a.stage == b.stage,
+        false => a.stage == b.stage && (has_one_pass || of_a.is_like(&of_b)),
+    };
+    if shares_an_operation && is_same_place {
+        return true;
+    }
+    let has_same_data = of_a.is_like(&of_b) && !of_a.data.is_empty();
     match a.kind {
-        _ if !has_one_kind => false,
+        _ if !has_one_kind || states_a_cause(a) || states_a_cause(b) => false,
         Kind::Crash => {
-            are_neighbours || (has_one_theme && a.pass == b.pass && (a.pass.is_some() || share_a_frame(a, b)))
+            // Taking the control flow out of a program often leaves one that hits a commoner defect.
+            let has_like_flow = of_a.control.is_empty() == of_b.control.is_empty();
+            let has_one_theme = of_a.is_like(&of_b) && of_a.control == of_b.control;
+            are_neighbours && has_like_flow
+                || has_one_theme && has_one_pass && (a.pass.is_some() || share_a_frame(a, b))
         }
-        _ if a.pass != b.pass => false,
+        _ if !has_one_pass => false,
         Kind::WrongResult => {
-            has_one_key && (has_same_data || flipped_bit(a).is_some_and(|bit| flipped_bit(b) == Some(bit)))
+            has_one_key && flipped_bit(a) == flipped_bit(b) && (has_same_data || flipped_bit(a).is_some())
         }
         // A validator complains of whatever uses a broken value, and without that user, of the same next thing.
         Kind::InvalidOutput | Kind::Rejected => {
-            let is_used_in = |broken: &Theme, user: &Theme| broken.has(Role::Specific) && broken.0.is_subset(&user.0);
-            are_neighbours
-                || has_same_data
-                || is_used_in(&of_a, &of_b)
-                || is_used_in(&of_b, &of_a)
-                || near_a.iter().any(|bucket| near_b.contains(bucket))
+            let [general_a, general_b] =
+                [(a, &of_a), (b, &of_b)].map(|(one, its)| complaint_about_any_operation(one, its));
+            let has_one_complaint = general_a.is_some() && general_a == general_b;
+            are_neighbours || has_same_data || has_one_complaint || near_a.iter().any(|bucket| near_b.contains(bucket))
         }
         Kind::Hang => false,
     }
@@ -108,6 +156,7 @@ pub(super) fn rank(finding: &Finding) -> impl Ord + use<> {
 #[cfg(test)]
 mod tests {
     use super::are_one_defect;
+    use diverge_triage::finding::{Condition, Outcome};
     use diverge_triage::{Finding, Kind};
 
     fn finding(kind: Kind, key: &str, features: &str) -> Finding {
@@ -136,7 +185,6 @@ mod tests {
         let narrow = wrong("signed int8 abs.signed convert.signed");
         assert!(are_one_defect(&narrow, &wrong("signed int64 storage64 abs.signed")));
         assert!(!are_one_defect(&narrow, &wrong("signed int8 sign.signed convert.signed")));
-        assert!(!are_one_defect(&narrow, &wrong("signed int8 abs.signed div.signed")));
     }
 
     #[test]
@@ -158,6 +206,42 @@ mod tests {
         let broken = finding(Kind::Rejected, "a store is mistyped", "matrix outer.float");
         assert!(are_one_defect(&broken, &finding(Kind::Rejected, "bad clamp", "matrix outer.float clamp.float")));
         assert!(!are_one_defect(&broken, &finding(Kind::Rejected, "bad clamp", "matrix clamp.float")));
+    }
+
+    #[test]
+    fn one_complaint_that_names_each_operation_is_one_defect() {
+        let refusal = |key, features| finding(Kind::Rejected, key, features);
+        let first = refusal("Reflect takes no T", "float32 reflect.float");
+        assert!(are_one_defect(&first, &refusal("FaceForward takes no T", "float32 face-forward.float")));
+        assert!(!are_one_defect(&first, &refusal("Floor takes no T", "float32 mod.float")));
+    }
+
+    #[test]
+    fn a_decisive_feature_joins_failures_of_any_kind_and_operation() {
+        let refusal = finding(Kind::Rejected, "cannot negate", "signed signless neg.signed");
+        assert!(are_one_defect(&refusal, &finding(Kind::WrongResult, "", "signed int8 signless min.signed")));
+        assert!(!are_one_defect(&refusal, &finding(Kind::WrongResult, "", "signed neg.signed")));
+    }
+
+    #[test]
+    fn a_fault_with_control_flow_is_not_its_straight_neighbour() {
+        let fault = |pass: &str, features| Finding {
+            pass: Some(pass.into()),
+            message: "(SIGSEGV)".into(),
+            ..finding(Kind::Crash, pass, features)
+        };
+        let looping = with(fault("merge", "struct branch loop"), "neighbours", "store");
+        assert!(!are_one_defect(&looping, &fault("store", "struct")));
+        assert!(are_one_defect(&looping, &fault("store", "struct branch")));
+    }
+
+    #[test]
+    fn wrong_results_of_two_stages_are_one_defect_only_if_one_shows_on_both() {
+        let a = with(finding(Kind::WrongResult, "", "matrix uniform"), "components", "parser");
+        let mut b = Finding { stage: "b".into(), ..a.clone() };
+        assert!(!are_one_defect(&a, &b));
+        b.conditions.push(Condition { change: "run it on a".into(), outcome: Outcome::Failing });
+        assert!(are_one_defect(&a, &b));
     }
 
     #[test]

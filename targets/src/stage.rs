@@ -159,15 +159,16 @@ impl Stage {
         Some([program.name().to_owned()].into_iter().chain(arguments).collect())
     }
 
-    /// Names for the code that it has in common with other stages: a program's front or back end, or a back end of
-    /// LLVM. A stage of the user's own may be any build, so it has none.
+    /// Names for the code that it has in common with other stages: a program's front end, core or back end, or a back
+    /// end of LLVM. A stage of the user's own may be any build, so it has none.
     pub fn components(&self) -> Vec<String> {
         let (Compiler::Program(program) | Compiler::Linked { equivalent: Some(program), .. }) = &self.compiler else {
             return Vec::new();
         };
         let writer = self.output.map(|output| format!("{} writes {output}", program.name()));
-        let back_end = program.llvm_target.as_ref().map(|target| format!("LLVM for {target}"));
-        let all = [format!("{} reads {}", program.name(), self.input)].into_iter().chain(writer).chain(back_end);
+        let reader = format!("{} reads {}", program.name(), self.input);
+        let core = program.llvm_target.as_ref().map_or(program.name().into(), |target| format!("LLVM for {target}"));
+        let all = [reader].into_iter().chain(writer).chain([core]);
         all.filter(|_| !self.configured || self.moved_by.is_some()).collect()
     }
 

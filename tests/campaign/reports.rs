@@ -24,8 +24,8 @@ fn the_index_links_to_each_report_once() {
 
 #[test]
 fn a_report_of_each_stage_and_kind_still_fails() {
-    // Debian replaces these with new releases, in which a defect may be fixed.
-    const UNPINNED: [&str; 2] = ["swiftshader", "aco"];
+    // Debian replaces the first two with new releases, and lavapipe chooses its code by the processor.
+    const UNPINNED: [&str; 3] = ["swiftshader", "aco", "lavapipe"];
     let mut sample = BTreeMap::new();
     for StoredFinding { folder, finding } in reports() {
         let is_quick = finding.kind != diverge_triage::Kind::Hang && finding.reproduction.is_none();

@@ -60,7 +60,7 @@ fn merging_joins_the_wordings_that_shards_met() {
 #[test]
 fn stages_that_share_a_front_end_share_its_defects() {
     let sandbox = Sandbox::new();
-    let summary = sandbox.fuzz("--target naga-wgsl:trusted,naga-glsl:default --count 200");
+    let summary = sandbox.fuzz("--target naga-wgsl:trusted,naga-glsl:default --count 600");
     let is_it = |finding: &&Value| finding["message"].as_str().unwrap().contains("already in scope");
     let [finding] = findings(&summary).iter().filter(is_it).collect::<Vec<_>>()[..] else { panic!("{summary}") };
     let variants = stored(&sandbox, finding)["variants"].clone();

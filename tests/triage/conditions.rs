@@ -1,6 +1,7 @@
 //! What a report says about when the failure goes away, and the test that it holds.
 
 use crate::support::{Project, findings, folder_of, text};
+use std::os::unix::process::ExitStatusExt;
 
 #[test]
 fn a_crash_of_an_old_release_is_one_bucket_in_every_form() {
@@ -93,4 +94,33 @@ fn wrong_results_of_one_bug_share_a_bucket() {
     assert_eq!((text(&finding["kind"]), finding["count"].as_u64()), ("wrong-result", Some(2)));
     assert_eq!(project.json("replay", "out").1[0]["status"], "failing");
     assert_eq!(project.json("replay", "out --target engine:default").1[0]["status"], "fixed");
+}
+
+#[test]
+fn the_script_of_a_crash_that_needs_a_poisoned_heap_poisons_it() {
+    let project = Project::new();
+    project.write(
+        "bin/stale.c",
+        r#"#include <stdio.h>
+           #include <stdlib.h>
+           int main(int count, char **words) {
+             int first = fgetc(fopen(words[1], "r"));
+             int *volatile *node = malloc(256);
+             node[8] = first == 'n' ? NULL : &count;
+             if (first == 'f') free((void *)node);
+             return *node[8] == 0;
+           }"#,
+    );
+    assert!(project.command("cc").args(["bin/stale.c", "-o", "bin/stale"]).status().unwrap().success());
+    for (input, needs_poison) in [("freed", true), ("null", false)] {
+        project.write(&format!("{input}/a.txt"), input);
+        let (_, lines) = project.json("triage", &format!("{input} --out out-{input} -- stale @@"));
+        let folder = folder_of(&findings(&lines[0])[0]);
+        let condition = "run it without poisoning the heap: fixed".into();
+        assert_eq!(project.conditions(&folder).contains(&condition), needs_poison);
+        let script = format!("{folder}/repro.sh");
+        assert_eq!(project.read(&script).contains("GLIBC_TUNABLES"), needs_poison);
+        let status = project.command("sh").arg(script).output().unwrap().status;
+        assert_eq!(status.code().map_or(status.signal(), |code| Some(code - 128)), Some(11));
+    }
 }

@@ -16,7 +16,7 @@ use crate::oracle::{Failure, Lab, Route, Verdict};
 use arbitrary::Unstructured;
 use diverge_generators::kernel::{self as generators, FUEL, Judged, edit};
 use diverge_kernel::interp::{self, Stop};
-use diverge_kernel::{Class, Construct, Feature, Features, Op, Program, spirv, text, undefined_constants};
+use diverge_kernel::{Class, Construct, Expr, Feature, Features, Kind, Op, Program, spirv, text, undefined_constants};
 use diverge_targets::{Format, Pipeline};
 use diverge_triage::finding::Condition;
 use printing::Printer;
@@ -28,6 +28,16 @@ pub const FILE_FUEL: u64 = 50_000_000;
 /// A feature that only printing makes: with variables turned into values, constants reach an operation that has no
 /// result for them. It is in code that never runs.
 const NO_RESULT: &str = "no-result";
+
+fn lacks_a_result(mut printed: Program) -> bool {
+    // A compiler may take any value for an undefined one, and most take zero.
+    printed.rewrite_exprs(&mut |expr| {
+        if expr.kind == Kind::Undefined {
+            *expr = Expr::number(&expr.ty, 0.0);
+        }
+    });
+    !undefined_constants(&printed).is_empty()
+}
 
 pub struct Kernels {
     name: &'static str,
@@ -188,7 +198,7 @@ impl Case for Kernel {
         let printed = self.shader.lift(&self.shader.module).ok().map(|lifted| lifted.program);
         let added = printed.as_ref().map_or(Features::NONE, Features::of_program) & implied.into_iter().collect();
         let mut names = (Features::of_program(&self.program) | added).names();
-        names.extend(printed.filter(|printed| !undefined_constants(printed).is_empty()).map(|_| NO_RESULT.into()));
+        names.extend(printed.is_some_and(lacks_a_result).then(|| NO_RESULT.into()));
         names
     }
 

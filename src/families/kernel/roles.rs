@@ -8,9 +8,9 @@ use diverge_kernel::{Class, Feature, Features, Op};
 pub(super) fn of(name: &str) -> (Role, &str) {
     match Features::named(name).and_then(|features| features.iter().next()) {
         Some(Feature::Construct(construct)) => match construct {
-            Signed | Float32 | Float64Math | Vector | Array | Struct | Variable | DynamicIndex | Composite | Insert
-            | Swizzle | Call | Branch | BreakIf | Phis | Initializers => (Role::Context, name),
-            Loop | EndlessLoop | Continue | EarlyReturn | Switch | Graph | DirectExits | ForLoops => {
+            Signed | Float32 | Vector | Array | Struct | Variable | DynamicIndex => (Role::Ambient, name),
+            Float64Math | Composite | Insert | Swizzle | Call | BreakIf | Phis | Initializers => (Role::Context, name),
+            Branch | Loop | EndlessLoop | Continue | EarlyReturn | Switch | Graph | DirectExits | ForLoops => {
                 (Role::Control, name)
             }
             Int8 | Int16 | Int64 | Float16 | Float64 | Storage8 | Storage16 | Storage64 => (Role::Data, "width"),

@@ -60,14 +60,21 @@ fn what_a_driver_does_not_offer_never_reaches_it() {
     twice.buffers.push(twice.buffers[0].clone());
     let changed = |old, new: &str| sum_dispatch(&assemble(&shader_source("sum").replace(old, new)).unwrap(), 4).0;
     let hoard = "%count = OpConstant %uint 16000\n%hoard_type = OpTypeArray %uint %count\n\
-                 %hoard_ptr = OpTypePointer Workgroup %hoard_type\n%hoard = OpVariable %hoard_ptr Workgroup\n%one =";
+                 %hoard_ptr = OpTypePointer Workgroup %hoard_type\n%hoard = OpVariable %hoard_ptr Workgroup\n\
+                 %second_hoard = OpVariable %hoard_ptr Workgroup\n%cell_ptr = OpTypePointer Workgroup %uint\n%one =";
+    // Only variables that are used count.
+    let hoarding = shader_source("sum").replace("%one =", hoard).replace(
+        "OpStore %counter %zero",
+        "%a = OpAccessChain %cell_ptr %hoard %zero\n%b = OpAccessChain %cell_ptr %second_hoard %zero\n\
+         OpStore %a %zero\nOpStore %b %zero\nOpStore %counter %zero",
+    );
     let cases = [
         (sum_dispatch(&kernel, 4).0, "capability Kernel"),
         (far_set, "set 1000"),
         (twice, "twice"),
         (changed("OpMemoryModel", "OpExtension \"SPV_GOOGLE_user_type\"\nOpMemoryModel"), "SPV_GOOGLE_user_type"),
         (changed("\"main\"", "\"other\""), "called `main`"),
-        (changed("%one =", hoard), "64000 bytes of workgroup memory"),
+        (sum_dispatch(&assemble(&hoarding).unwrap(), 4).0, "128000 bytes of workgroup memory"),
     ];
     for DeviceStep { device, level } in drivers(&catalog) {
         for (dispatch, expected) in &cases {
