@@ -98,6 +98,8 @@ fn cancellation_widens_the_result_as_reassociation_can() {
     assert!(!admits(result, 1000.0));
     let stepped = permitted("f32", ["0.0002", "-1"], "f32", "(add g1 (step (f32 0) g2))");
     assert!(admits(stepped, (0.0002 + 1.0) - 1.0) && !admits(stepped, 0.00021));
+    let (angle, right) = (permitted("f32", ["0.001", "1"], "f32", "(add g1 (acos g2))"), std::f32::consts::FRAC_PI_2);
+    assert!(admits(angle, (0.001 + right) - right) && !admits(angle, 0.00101));
 }
 
 #[test]

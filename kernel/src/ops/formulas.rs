@@ -3,6 +3,7 @@
 use super::Op;
 use crate::ir::{Scalar, Type};
 use smallvec::{SmallVec, smallvec};
+use std::f64::consts::FRAC_PI_2;
 
 /// A register of the interpreter: one scalar on every lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +36,7 @@ macro_rules! emit {
         let args = [$(emit!($e, $like, $arg $(($($inner)*))?)),*];
         $e.op(Op::$op, &args)
     }};
-    ($e:ident, $like:expr, {$number:literal}) => { $e.number($like, $number) };
+    ($e:ident, $like:expr, {$number:expr}) => { $e.number($like, $number) };
     ($e:ident, $like:expr, $slot:ident) => { $slot };
 }
 
@@ -59,7 +60,8 @@ formulas! {
     pow(x, y) = { Exp2(Mul(y, Log2(x))) }
     atan(x) = { Atan2(x, {1.0}) }
     asin(x) = { Atan2(x, Sqrt(Sub({1.0}, Mul(x, x)))) }
-    acos(x) = { Atan2(Sqrt(Sub({1.0}, Mul(x, x))), x) }
+    // Drivers take the arcsine from a right angle, whose terms may then be reassociated with those around it.
+    acos(x) = { Sub({FRAC_PI_2}, Sub({FRAC_PI_2}, Atan2(Sqrt(Sub({1.0}, Mul(x, x))), x))) }
 }
 
 pub fn clamp(e: &mut dyn Emit, args: &[Slot]) -> Slot {
