@@ -1,12 +1,14 @@
 //! Runs a DXIL compute shader with no driver and no LLVM, so that a wrong result can only come from its compiler.
 //!
 //! A run is one of those that DXIL permits. Invocations take turns between barriers, each is a wave of its own, and
-//! whatever is undefined holds a fixed pattern of bits that is not zero.
+//! whatever is undefined holds a fixed pattern of bits.
 
 mod read;
 mod run;
 mod shader;
 mod types;
+
+pub use shader::JUNK;
 
 /// Instructions for one workgroup: far more than a generated program needs, and under a second's work.
 pub const FUEL: u64 = 50_000_000;
@@ -52,10 +54,11 @@ fn undefined(what: impl Into<String>) -> Error {
 
 /// Reads a container and checks what can be checked without running it.
 pub fn check(container: &[u8]) -> Result<()> {
-    read::shader(container).map(drop)
+    read::shader(container, JUNK).map(drop)
 }
 
 /// Dispatches `groups` workgroups of the container's compute shader. Each may take `fuel` instructions.
-pub fn execute(container: &[u8], groups: [u32; 3], buffers: &mut [Buffer<'_>], fuel: u64) -> Result<()> {
-    run::dispatch(&read::shader(container)?, groups, buffers, fuel)
+/// Undefined values and variables hold the bits of `junk`, which is usually [`JUNK`].
+pub fn execute(container: &[u8], groups: [u32; 3], buffers: &mut [Buffer<'_>], fuel: u64, junk: u64) -> Result<()> {
+    run::dispatch(&read::shader(container, junk)?, groups, buffers, fuel)
 }

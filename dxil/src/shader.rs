@@ -14,6 +14,8 @@ pub type Register = usize;
 
 #[derive(Default)]
 pub struct Shader {
+    /// The bits of whatever is undefined.
+    pub junk: u64,
     pub group_size: [u32; 3],
     pub resources: Vec<Resource>,
     pub blocks: Vec<Block>,
@@ -176,7 +178,7 @@ impl Shader {
         if start + size > MEMORY_LIMIT {
             return Err(unsupported("more than 1 MiB of variables"));
         }
-        memory.resize(start + size, JUNK as u8);
+        memory.resize(start + size, self.junk as u8);
         self.objects.push(Object { is_shared, start, size });
         Ok((self.objects.len() as u64) << 32)
     }

@@ -41,7 +41,7 @@ fn run(container: &[u8], groups: u32, inputs: &[&[u32]]) -> Result<Vec<u32>, Err
         inputs.iter().map(|words| words.iter().flat_map(|word| word.to_le_bytes()).collect()).collect();
     let mut buffers: Vec<_> =
         (0..).zip(&mut bytes).map(|(register, bytes)| Buffer { space: 0, register, bytes }).collect();
-    execute(container, [groups, 1, 1], &mut buffers, FUEL)?;
+    execute(container, [groups, 1, 1], &mut buffers, FUEL, diverge_dxil::JUNK)?;
     Ok(bytes[0].chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect())
 }
 

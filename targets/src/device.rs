@@ -44,6 +44,19 @@ pub struct DeviceLevel {
     pub(crate) env: Env,
 }
 
+/// The variable that makes the DXIL interpreter take zero for what is undefined.
+pub(crate) const ZERO_JUNK: &str = "DIVERGE_DXIL_ZERO_JUNK";
+
+impl crate::DeviceStep {
+    /// The same with other bits in what is undefined, if it is a device that takes a fixed pattern for that.
+    pub fn with_other_junk(&self) -> Option<Self> {
+        let mut other = self.clone();
+        other.level.env.insert(ZERO_JUNK.into(), "1".into());
+        let profile = self.device.driver.as_ref()?.profile(Env::new()).ok()?;
+        (profile.service == Service::DxilInterp).then_some(other)
+    }
+}
+
 impl DeviceLevel {
     /// The variables that the configuration sets for this level.
     pub fn env(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -17,6 +17,20 @@ fn blamed(column: &serde_json::Value) -> (&str, &str) {
     (column["status"].as_str().unwrap(), column["stage"].as_str().unwrap_or_default())
 }
 
+/// Mesa loads the second component from the wrong element, and most values there give the right minimum.
+#[cfg(feature = "dxil-spirv")]
+#[test]
+fn dxil_that_is_right_only_by_chance_is_blamed_on_its_writer() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "case.program",
+        "diverge-program 1 (dispatch (1 1 1) (1 1 1)) (global g0 storage u64 (data 0)) (global g1 workgroup u64x2)
+         (function f0 (tree (store g1 (u64x2 0 1)) (store g0 (min (member 1 g1) (u64 1)))))",
+    );
+    let column = run(&sandbox, &["--target", "mesa-dxil:sm6.2+dxil-spirv:default+interp"]);
+    assert_eq!(blamed(&column), ("wrong-result", "mesa-dxil"));
+}
+
 /// Stages that pass GLSL on, or compile it, each with a level that miscompiles and one that garbles.
 fn chain_of_three() -> Sandbox {
     let stage = |name: &str, output: &str, then: &str| {

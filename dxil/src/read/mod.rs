@@ -7,7 +7,7 @@ mod metadata;
 mod opcodes;
 mod type_table;
 
-use crate::shader::{JUNK, Register, Shader, from_bytes};
+use crate::shader::{Register, Shader, from_bytes};
 use crate::types::Type;
 use crate::{Result, invalid, unsupported};
 use bitstream::{Block, Record};
@@ -46,9 +46,10 @@ struct Module {
     shader: Shader,
 }
 
-pub fn shader(container: &[u8]) -> Result<Shader> {
+pub fn shader(container: &[u8], junk: u64) -> Result<Shader> {
     let root = bitstream::parse(bitcode(container)?)?;
     let mut module = Module { types: type_table::read(root.records_in(TYPE_BLOCK))?, ..Module::default() };
+    module.shader.junk = junk;
     module.globals(&root)?;
     let entry = metadata::read(&root, &mut module)?;
     let position = module.defined.iter().position(|&function| function == entry);
@@ -99,7 +100,7 @@ impl Module {
         let first = if ty.is_aggregate() {
             self.shader.allocate(ty.size(), false)?
         } else {
-            JUNK & crate::types::mask(ty.bits())
+            self.shader.junk & crate::types::mask(ty.bits())
         };
         self.shader.registers.push(first);
         self.values.push(Value { ty, name: String::new(), is_constant });

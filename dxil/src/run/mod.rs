@@ -4,7 +4,7 @@ pub mod arithmetic;
 mod operations;
 mod resources;
 
-use crate::shader::{Call, Instr, JUNK, Shader, advance, from_bytes, to_bytes};
+use crate::shader::{Call, Instr, Shader, advance, from_bytes, to_bytes};
 use crate::types::{Type, mask};
 use crate::{Buffer, Error, Result, invalid, undefined, unsupported};
 use diverge_kernel::Builtin;
@@ -127,7 +127,8 @@ impl Workgroup<'_, '_> {
 
     /// A load may be hoisted above the test that guards it, so one that is out of bounds only gives junk.
     fn load(&mut self, own: &mut Invocation, address: u64, bits: u32) -> u64 {
-        self.bytes(own, address, bits.div_ceil(8)).map_or(JUNK, |bytes| from_bytes(bytes)) & mask(bits)
+        let junk = self.shader.junk;
+        self.bytes(own, address, bits.div_ceil(8)).map_or(junk, |bytes| from_bytes(bytes)) & mask(bits)
     }
 
     fn store(&mut self, own: &mut Invocation, address: u64, bits: u32, value: u64) -> Result<()> {
@@ -162,10 +163,11 @@ impl Workgroup<'_, '_> {
             Instr::Copy { target, source, size } => {
                 let [target, source] = [target, source].map(get);
                 let copied = self.bytes(own, source, size).map(|bytes| bytes.to_vec());
+                let junk = self.shader.junk as u8;
                 let place = self.bytes(own, target, size)?;
                 match copied {
                     Ok(bytes) => place.copy_from_slice(&bytes),
-                    Err(_) => place.fill(JUNK as u8),
+                    Err(_) => place.fill(junk),
                 }
                 self.fuel = self.fuel.saturating_sub((size / 64).into());
                 return Ok(());
@@ -224,7 +226,7 @@ impl Workgroup<'_, '_> {
                     [resource.first, resource.space] == [first as u32, space as u32]
                 })?
             }
-            opcode if resources::is_access(opcode) => return resources::access(call, args, resources, self.buffers),
+            opcode if resources::is_access(opcode) => return resources::access(call, args, self.shader, self.buffers),
             _ => return operations::apply(call, args),
         };
         Ok(fields([value]))

@@ -2,7 +2,7 @@
 
 use super::arithmetic;
 use super::operations::{Fields, fields};
-use crate::shader::{Call, Class, JUNK, Resource, Shape, from_bytes, to_bytes};
+use crate::shader::{Call, Class, Resource, Shader, Shape, from_bytes, to_bytes};
 use crate::{Buffer, Result, invalid, undefined, unsupported};
 
 const BUFFER_LOAD: u64 = 68;
@@ -40,11 +40,12 @@ pub fn handle(resources: &[Resource], class: u64, register: u64, is_wanted: impl
 struct View<'a> {
     resource: &'a Resource,
     bytes: &'a mut [u8],
+    junk: u64,
 }
 
 /// Runs an operation whose first argument is a handle.
-pub fn access(call: &Call, args: &[u64], resources: &[Resource], buffers: &mut [Buffer]) -> Result<Fields> {
-    let mut view = View::of(args[0], resources, buffers)?;
+pub fn access(call: &Call, args: &[u64], shader: &Shader, buffers: &mut [Buffer]) -> Result<Fields> {
+    let mut view = View::of(args[0], shader, buffers)?;
     let writes = matches!(call.opcode, BUFFER_STORE | RAW_STORE | ATOMIC | COMPARE_EXCHANGE);
     if writes && view.resource.class != Class::UnorderedAccess {
         return Err(invalid("a read-only resource is written (INSTR.RESOURCECLASSFORUAVSTORE)"));
@@ -81,13 +82,14 @@ pub fn access(call: &Call, args: &[u64], resources: &[Resource], buffers: &mut [
 }
 
 impl<'a> View<'a> {
-    fn of(handle: u64, resources: &'a [Resource], buffers: &'a mut [Buffer]) -> Result<View<'a>> {
+    fn of(handle: u64, shader: &'a Shader, buffers: &'a mut [Buffer]) -> Result<View<'a>> {
+        let resources = &shader.resources;
         let register = handle as u32;
         let resource = resources.get(((handle >> 32) as usize).wrapping_sub(1));
         let resource = resource.filter(|resource| register.wrapping_sub(resource.first) < resource.count);
         let resource = resource.ok_or_else(|| undefined("a handle is undefined, or outside its range of registers"))?;
         match buffers.iter_mut().find(|buffer| (buffer.space, buffer.register) == (resource.space, register)) {
-            Some(buffer) => Ok(View { resource, bytes: buffer.bytes }),
+            Some(buffer) => Ok(View { resource, bytes: buffer.bytes, junk: shader.junk }),
             None => {
                 Err(unsupported(format!("register {register} of space {}, where nothing is bound", resource.space)))
             }
@@ -126,7 +128,7 @@ impl<'a> View<'a> {
     fn load(&self, at: [u64; 2], size: u64, mask: u64) -> Result<Fields> {
         let mut loaded = fields([]);
         for component in (0..4).filter(|component| mask >> component & 1 == 1) {
-            loaded[component as usize] = self.locate(at, size, component)?.map_or(JUNK, |at| self.read(at, size));
+            loaded[component as usize] = self.locate(at, size, component)?.map_or(self.junk, |at| self.read(at, size));
         }
         Ok(loaded)
     }

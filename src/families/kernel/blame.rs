@@ -4,7 +4,7 @@
 use super::chain::Unjudged;
 use super::shader::Shader;
 use crate::oracle::{Failure, Lab, Route, Verdict};
-use diverge_targets::{Format, Pipeline};
+use diverge_targets::{DeviceStep, Format, Pipeline};
 use diverge_triage::Kind;
 
 /// What compilers that have no part in the failure make of an output.
@@ -91,7 +91,15 @@ impl Shader {
         let ways = if lab.is_in_process { Vec::new() } else { lab.catalog.completions(output.format) };
         let mut opinion = Opinion::None;
         for way in ways.iter().filter(|way| !names(way).any(|name| suspects.contains(&name))) {
-            match self.follow(&output.module, &Route::new(way, 0), &mut Vec::new(), lab) {
+            let mut follow = |way: &Pipeline| self.follow(&output.module, &Route::new(way, 0), &mut Vec::new(), lab);
+            let mut verdict = follow(way);
+            // One pattern of undefined bits can give the right results by chance.
+            if let (Verdict::Agreed(_), Some(device)) =
+                (&verdict, way.device.as_ref().and_then(DeviceStep::with_other_junk))
+            {
+                verdict = follow(&Pipeline { device: Some(device), ..way.clone() });
+            }
+            match verdict {
                 Verdict::Agreed(_) => return Opinion::Right,
                 Verdict::Failed(failure) if failure.kind == Kind::WrongResult => opinion = Opinion::Wrong,
                 _ => {}

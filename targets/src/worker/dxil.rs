@@ -2,8 +2,9 @@
 
 use super::Executor;
 use super::protocol::Answer;
+use crate::device::ZERO_JUNK;
 use crate::{Buffer, DeviceInfo, Dispatch, Fault, Outcome};
-use diverge_dxil::Error;
+use diverge_dxil::{Error, FUEL, JUNK};
 
 pub(super) struct Interpreter;
 
@@ -19,7 +20,8 @@ impl Executor for Interpreter {
     fn execute(&mut self, dispatch: &Dispatch) -> Outcome<Answer> {
         let mut buffers = dispatch.buffers.clone();
         let mut bound: Vec<_> = buffers.iter_mut().map(bind).collect();
-        Outcome::Done(match diverge_dxil::execute(&dispatch.module, dispatch.groups, &mut bound, diverge_dxil::FUEL) {
+        let junk = if std::env::var_os(ZERO_JUNK).is_some() { 0 } else { JUNK };
+        Outcome::Done(match diverge_dxil::execute(&dispatch.module, dispatch.groups, &mut bound, FUEL, junk) {
             Ok(()) => Answer::contents(buffers),
             Err(Error::Invalid(problem)) => Answer::Fault(Fault::Invalid(problem)),
             Err(Error::OutOfFuel) => Answer::Fault(Fault::OutOfFuel),
