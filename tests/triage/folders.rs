@@ -129,3 +129,19 @@ fn mistakes_are_named() {
         assert!(output.status.code() == Some(2) && errors(&output).contains(cause), "{arguments}: {}", errors(&output));
     }
 }
+
+#[test]
+fn a_crash_that_spoils_its_worker_is_minimized_in_fresh_ones() {
+    let project = Project::new();
+    project.script(
+        "cc",
+        r#"grep -q use_matrix "$1" && : >"$XDG_CACHE_HOME/spoiled"
+           [ -e "$XDG_CACHE_HOME/spoiled" ] || exit 0
+           echo 'LLVM ERROR: the cache is spoiled'; kill -ABRT $$"#,
+    );
+    project.write("in/a.wgsl", shader("matrix", 3));
+    let summary = project.triage("-- ./cc @@");
+    let [finding] = &findings(&summary)[..] else { panic!("{summary}") };
+    let repro = project.read(text(&finding["repro"]));
+    assert!(repro.contains("use_matrix") && !repro.contains("let"), "{repro}");
+}
