@@ -41,7 +41,7 @@ fn run(container: &[u8], groups: u32, inputs: &[&[u32]]) -> Result<Vec<u32>, Err
         inputs.iter().map(|words| words.iter().flat_map(|word| word.to_le_bytes()).collect()).collect();
     let mut buffers: Vec<_> =
         (0..).zip(&mut bytes).map(|(register, bytes)| Buffer { space: 0, register, bytes }).collect();
-    execute(container, [groups, 1, 1], &mut buffers, FUEL, diverge_dxil::JUNK)?;
+    execute(container, [groups, 1, 1], &mut buffers, FUEL, JUNK)?;
     Ok(bytes[0].chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect())
 }
 
@@ -140,12 +140,12 @@ fn a_shader_that_goes_wrong_is_an_error() {
     assert!(matches!(run(&container, 1, &[&[2, 0]]), Err(Error::Undefined(_))));
     // Buffers, unlike variables, may be read and written past their ends.
     assert_eq!(run(&container, 1, &[&[0, 77]]), Ok(vec![0, 77]));
-    assert!(matches!(execute(&container, [1; 3], &mut [], FUEL), Err(Error::Unsupported(_))));
+    assert!(matches!(execute(&container, [1; 3], &mut [], FUEL, JUNK), Err(Error::Unsupported(_))));
 
     let source =
         "[numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) { if (i) GroupMemoryBarrierWithGroupSync(); }";
     let Some(container) = compile("a.hlsl", "2", source) else { return };
-    assert!(matches!(execute(&container, [1; 3], &mut [], FUEL), Err(Error::Undefined(_))));
+    assert!(matches!(execute(&container, [1; 3], &mut [], FUEL, JUNK), Err(Error::Undefined(_))));
 }
 
 #[test]
