@@ -1,6 +1,6 @@
 //! Shaders that LLVM's DirectX back end compiles, against values worked out from the DXIL specification.
 
-use diverge_dxil::{Buffer, Error, check, execute};
+use diverge_dxil::{Buffer, Error, JUNK, check, execute};
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
