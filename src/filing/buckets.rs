@@ -197,11 +197,10 @@ impl Buckets {
         // What nearly every program holds does not explain a result that needs an operation or a kind of data.
         let is_plain = |features: &[String]| features.iter().all(|name| family.role(name).0 <= Role::Control);
         let is_bare = |features: &[String]| features.iter().all(|name| family.role(name).0 == Role::Ambient);
-        let are_alike = |a: &[String], b: &[String]| {
-            traits.pass.is_some() || !(is_bare(a) && !is_plain(b) || is_bare(b) && !is_plain(a))
-        };
+        let may_explain = |a: &[String], b: &[String]| traits.pass.is_some() || !is_bare(a) || is_plain(b);
         let passes = |known: &&Arc<[String]>| {
-            are_alike(known, traits.features)
+            may_explain(known, traits.features)
+                && may_explain(traits.features, known)
                 && family.cores(known).iter().zip(&own).any(|(known, own)| test(known, own))
         };
         let alike = self
