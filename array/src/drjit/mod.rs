@@ -43,11 +43,13 @@ pub fn script(program: &Program, flags: &Flags, checks: Checks) -> String {
 
     let backend = if flags.is_on_cuda { "cuda" } else { "llvm" };
     let variant = if statements.iter().any(|stmt| stmt.kind.is_derivative()) { ".ad" } else { "" };
-    let mut lines = vec!["import drjit as dr".to_owned()];
+    let body: Vec<String> = flags.statements().chain(printer.lines).collect();
+    let mut lines =
+        Vec::from_iter(body.iter().any(|line| line.contains("dr.")).then(|| "import drjit as dr".to_owned()));
     if !printer.types.is_empty() {
         lines.push(format!("from drjit.{backend}{variant} import {}", Vec::from_iter(printer.types).join(", ")));
     }
-    lines.extend(flags.statements().chain(printer.lines));
+    lines.extend(body);
     lines.join("\n") + "\n"
 }
 
