@@ -44,10 +44,6 @@ impl Theme {
     fn is_within(&self, other: &Theme) -> bool {
         !self.operations.is_empty() && self.operations.is_subset(&other.operations) && self.data.is_subset(&other.data)
     }
-
-    fn is_like(&self, other: &Theme) -> bool {
-        (&self.operations, &self.data) == (&other.operations, &other.data)
-    }
 }
 
 /// Whether nothing but the pass says where a crash was.
@@ -114,22 +110,20 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
         return true;
     }
     let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return are_faults && are_neighbours };
+    let has_like_needs = (&of_a.operations, &of_a.data) == (&of_b.operations, &of_b.data);
     // Whatever uses a broken operation can fail in a way of its own.
     let shares_an_operation = of_a.is_within(&of_b) || of_b.is_within(&of_a);
-    let is_same_place = match has_one_kind {
-        true => has_one_pass || of_a.is_like(&of_b) && a.stage == b.stage,
-        false => a.stage == b.stage && (has_one_pass || of_a.is_like(&of_b)),
-    };
+    let is_same_place = has_one_kind && has_one_pass || a.stage == b.stage && (has_one_pass || has_like_needs);
     if shares_an_operation && is_same_place {
         return true;
     }
-    let has_same_data = of_a.is_like(&of_b) && !of_a.data.is_empty();
+    let has_same_data = has_like_needs && !of_a.data.is_empty();
     match a.kind {
         _ if !has_one_kind || states_a_cause(a) || states_a_cause(b) => false,
         Kind::Crash => {
             // Taking the control flow out of a program often leaves one that hits a commoner defect.
             let has_like_flow = of_a.control.is_empty() == of_b.control.is_empty();
-            let has_one_theme = of_a.is_like(&of_b) && of_a.control == of_b.control;
+            let has_one_theme = has_like_needs && of_a.control == of_b.control;
             are_neighbours && has_like_flow
                 || has_one_theme && has_one_pass && (a.pass.is_some() || share_a_frame(a, b))
         }
@@ -185,6 +179,8 @@ mod tests {
         let narrow = wrong("signed int8 abs.signed convert.signed");
         assert!(are_one_defect(&narrow, &wrong("signed int64 storage64 abs.signed")));
         assert!(!are_one_defect(&narrow, &wrong("signed int8 sign.signed convert.signed")));
+        // The division only uses what `abs` got wrong.
+        assert!(are_one_defect(&narrow, &wrong("signed int8 abs.signed div.signed")));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A suspect as a stored finding, and back.
 
-use super::{Suspect, needs_poison};
+use super::Suspect;
+use super::conditions::needs_poison;
 use crate::families::{self, Case, Reproducer};
 use crate::oracle::{Failure, Lab, Route, Status};
 use anyhow::Context;
