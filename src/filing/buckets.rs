@@ -241,6 +241,8 @@ impl Buckets {
     pub(super) fn kin_of(&self, finding: &Finding) -> Option<&Bucket> {
         let own_head = self.head_of(&finding.bucket);
         let is_kin = |other: &&Bucket| match own_head == finding.bucket {
+            // A failure that comes and goes may be kin to several defects, and is not to join them.
+            true if other.head.is_some() && other.finding.reproduction.is_some() => false,
             true => other.head.as_ref().unwrap_or(&other.id) != own_head && are_one_defect(&other.finding, finding),
             false => other.id == own_head,
         };

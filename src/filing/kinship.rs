@@ -5,7 +5,7 @@
 
 use crate::families::{self, Role};
 use crate::oracle::Status;
-use crate::suspect::Suspect;
+use crate::suspect::{Suspect, needs_poison};
 use diverge_triage::{Finding, Kind};
 use std::collections::BTreeSet;
 
@@ -60,6 +60,23 @@ fn states_a_cause(finding: &Finding) -> bool {
     finding.kind == Kind::Crash && !is_memory_fault(finding) && !is_known_by_pass(finding)
 }
 
+/// The pass that bisection left just before the one that fails.
+fn preparing_pass(crash: &Finding) -> Option<&String> {
+    let place = crash.flags.iter().rposition(|flag| Some(flag) == crash.pass.as_ref())?;
+    crash.flags[..place].last()
+}
+
+/// A pass that leaves something stale trips whichever comes next, each in a function of its own.
+fn trip_over_one_pass(a: &Finding, b: &Finding) -> bool {
+    a.message == b.message && preparing_pass(a).is_some() && preparing_pass(a) == preparing_pass(b)
+}
+
+/// A crash that shows only now and then is where damaged memory happened to be read, which says little of its cause.
+fn is_echo_of(echo: &Finding, source: &Finding) -> bool {
+    let depends_on_memory = source.reproduction.is_some() || needs_poison(&source.conditions);
+    [echo.kind, source.kind] == [Kind::Crash; 2] && echo.reproduction.is_some() && depends_on_memory
+}
+
 fn share_a_frame(a: &Finding, b: &Finding) -> bool {
     a.frames.iter().take(TELLING_FRAMES).any(|frame| b.frames.iter().take(TELLING_FRAMES).any(|other| other == frame))
 }
@@ -100,8 +117,11 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
     if has_one_kind && has_one_key && is_keyed {
         return true;
     }
+    if a.stage == b.stage && (is_echo_of(a, b) || is_echo_of(b, a)) {
+        return true;
+    }
     if states_a_cause(a) && states_a_cause(b) {
-        return false;
+        return trip_over_one_pass(a, b);
     }
     let (near_a, near_b) = (Suspect::neighbours_of(a), Suspect::neighbours_of(b));
     let are_neighbours = near_a.contains(&b.bucket) || near_b.contains(&a.bucket);
@@ -119,7 +139,13 @@ pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
     }
     let has_same_data = has_like_needs && !of_a.data.is_empty();
     match a.kind {
-        _ if !has_one_kind || states_a_cause(a) || states_a_cause(b) => false,
+        // Bad code is noticed, or goes on to a fault or a wrong result, by the chance of what surrounds it.
+        _ if !has_one_kind => {
+            let is_mute = |one: &Finding| one.kind == Kind::WrongResult || is_memory_fault(one);
+            let has_one_theme = has_same_data && of_a.control == of_b.control;
+            has_one_theme && a.stage == b.stage && has_one_pass && (is_mute(a) || is_mute(b))
+        }
+        _ if states_a_cause(a) || states_a_cause(b) => false,
         Kind::Crash => {
             // Taking the control flow out of a program often leaves one that hits a commoner defect.
             let has_like_flow = of_a.control.is_empty() == of_b.control.is_empty();
@@ -150,7 +176,7 @@ pub(super) fn rank(finding: &Finding) -> impl Ord + use<> {
 #[cfg(test)]
 mod tests {
     use super::are_one_defect;
-    use diverge_triage::finding::{Condition, Outcome};
+    use diverge_triage::finding::{Condition, Outcome, Reproduction};
     use diverge_triage::{Finding, Kind};
 
     fn finding(kind: Kind, key: &str, features: &str) -> Finding {
@@ -188,6 +214,36 @@ mod tests {
         let crash = |key| Finding { pass: Some("inline".into()), ..finding(Kind::Crash, key, "uniform div.signed") };
         assert!(!are_one_defect(&with(crash("no callee"), "neighbours", "too deep"), &crash("too deep")));
         assert!(are_one_defect(&crash("fault (SIGSEGV)"), &crash("fault (SIGBUS)")));
+    }
+
+    #[test]
+    fn one_exception_after_one_pass_is_one_defect_wherever_it_is_thrown() {
+        let thrown = |earlier: &str, pass: &str| Finding {
+            message: "out of range".into(),
+            flags: vec![earlier.into(), pass.into()],
+            pass: Some(pass.into()),
+            ..finding(Kind::Crash, pass, "branch loop")
+        };
+        assert!(are_one_defect(&thrown("renumber", "peel"), &thrown("renumber", "unswitch")));
+        assert!(!are_one_defect(&thrown("renumber", "peel"), &thrown("inline", "unswitch")));
+    }
+
+    #[test]
+    fn a_crash_that_comes_and_goes_belongs_to_a_use_of_freed_memory_and_to_no_other_crash() {
+        let reproduction = Some(Reproduction { failures: 1, attempts: 40 });
+        let echo = Finding { reproduction, ..finding(Kind::Crash, "bad index", "struct switch") };
+        let mut steady = finding(Kind::Crash, "(SIGSEGV)", "struct branch");
+        assert!(!are_one_defect(&echo, &steady));
+        steady.conditions.push(Condition { change: "run it without poisoning the heap".into(), outcome: Outcome::Fixed });
+        assert!(are_one_defect(&echo, &steady));
+    }
+
+    #[test]
+    fn a_complaint_explains_a_wrong_result_with_its_needs_and_no_other_complaint() {
+        let refusal = finding(Kind::Rejected, "no such lane", "vector bool-vector");
+        assert!(are_one_defect(&refusal, &finding(Kind::WrongResult, "", "vector bool-vector select.int")));
+        assert!(!are_one_defect(&refusal, &finding(Kind::WrongResult, "", "vector bool-vector loop")));
+        assert!(!are_one_defect(&refusal, &finding(Kind::InvalidOutput, "mistyped", "vector bool-vector")));
     }
 
     #[test]

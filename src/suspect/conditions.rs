@@ -146,7 +146,7 @@ impl Suspect {
 }
 
 /// Whether these are the conditions of a failure that depends on what freed or uninitialized memory holds.
-pub(super) fn needs_poison(conditions: &[Condition]) -> bool {
+pub fn needs_poison(conditions: &[Condition]) -> bool {
     conditions.iter().any(|condition| condition.change == UNPOISONED)
 }
 

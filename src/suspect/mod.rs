@@ -4,7 +4,7 @@ mod conditions;
 mod hangs;
 mod record;
 
-pub use conditions::without_version;
+pub use conditions::{needs_poison, without_version};
 
 use crate::families::Case;
 use crate::oracle::{Failure, Lab, Route, Status, Verdict};

@@ -38,6 +38,8 @@ impl Family for Arrays {
         use Construct::*;
         match Feature::named(feature) {
             Some(Feature::Op(_) | Feature::Construct(Signed | Int64 | Float32 | Float64)) => (Role::Context, feature),
+            Some(Feature::Construct(Arange | Eval | MakeOpaque)) => (Role::Context, feature),
+            Some(Feature::Construct(Forward | Reverse)) => (Role::Data, "derivative"),
             Some(Feature::Construct(LogicalReduce | PrefixSum | Compress | ScatterInc)) => (Role::Specific, feature),
             _ => (Role::Data, feature),
         }
