@@ -1,6 +1,6 @@
 //! The bugs known so far, and the combinations of features that lead to each.
 
-use super::kinship::{are_one_defect, rank};
+use super::kinship::{Tie, rank, tie};
 use super::steering::Way;
 use crate::families::{self, Family, Role};
 use crate::oracle::Failure;
@@ -241,9 +241,8 @@ impl Buckets {
     pub(super) fn kin_of(&self, finding: &Finding) -> Option<&Bucket> {
         let own_head = self.head_of(&finding.bucket);
         let is_kin = |other: &&Bucket| match own_head == finding.bucket {
-            // A failure that comes and goes may be kin to several defects, and is not to join them.
-            true if other.head.is_some() && other.finding.reproduction.is_some() => false,
-            true => other.head.as_ref().unwrap_or(&other.id) != own_head && are_one_defect(&other.finding, finding),
+            true if other.head.as_ref().unwrap_or(&other.id) == own_head => false,
+            true => tie(&other.finding, finding).is_some_and(|tie| tie == Tie::Firm || other.head.is_none()),
             false => other.id == own_head,
         };
         let heads: Vec<_> = self.0.iter().filter(is_kin).map(|kin| self.head_of(&kin.id)).collect();

@@ -3,7 +3,7 @@
 //! A compiler words one defect in many ways, and stages that share code share its defects. Minimized programs
 //! tell such findings from others better than messages do.
 
-use crate::families::{self, Role};
+use super::theme::Theme;
 use crate::oracle::Status;
 use crate::suspect::{Suspect, needs_poison};
 use diverge_triage::{Finding, Kind};
@@ -12,38 +12,18 @@ use std::collections::BTreeSet;
 /// Memory that was corrupted in one place is found to be so in functions near it.
 const TELLING_FRAMES: usize = 3;
 
+/// The share of their words that two wordings of one complaint have in common.
+const SHARED_WORDS: f64 = 0.6;
+
 /// What the C library says of memory that was overwritten earlier.
 const DAMAGE: [&str; 5] = ["stack smashing", "corrupt", "free()", "alloc()", "double free"];
 
-/// What a minimized program needs, without what only carries values, and with like features under one name.
-#[derive(Default)]
-struct Theme {
-    operations: BTreeSet<String>,
-    data: BTreeSet<String>,
-    control: BTreeSet<String>,
-}
-
-impl Theme {
-    fn of(finding: &Finding) -> Option<Theme> {
-        let family = families::named(Suspect::family_of(finding).filter(|_| finding.minimized)?).ok()?;
-        let mut theme = Theme::default();
-        for (role, name) in finding.features.iter().map(|feature| family.role(feature)) {
-            let group = match role {
-                Role::Ambient | Role::Context => continue,
-                Role::Control => &mut theme.control,
-                Role::Data => &mut theme.data,
-                Role::Specific => &mut theme.operations,
-                Role::Decisive => return Some(Theme { operations: [name.into()].into(), ..Theme::default() }),
-            };
-            group.insert(name.into());
-        }
-        Some(theme)
-    }
-
-    /// Whether this needs some operation, and the other needs all that it does. Control flow is left aside.
-    fn is_within(&self, other: &Theme) -> bool {
-        !self.operations.is_empty() && self.operations.is_subset(&other.operations) && self.data.is_subset(&other.data)
-    }
+/// How well two findings are shown to be one defect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tie {
+    /// They are alike. A chain of such ties leads from one defect to another.
+    Loose,
+    Firm,
 }
 
 /// Whether nothing but the pass says where a crash was.
@@ -71,10 +51,23 @@ fn trip_over_one_pass(a: &Finding, b: &Finding) -> bool {
     a.message == b.message && preparing_pass(a).is_some() && preparing_pass(a) == preparing_pass(b)
 }
 
-/// A crash that shows only now and then is where damaged memory happened to be read, which says little of its cause.
-fn is_echo_of(echo: &Finding, source: &Finding) -> bool {
-    let depends_on_memory = source.reproduction.is_some() || needs_poison(&source.conditions);
-    [echo.kind, source.kind] == [Kind::Crash; 2] && echo.reproduction.is_some() && depends_on_memory
+/// A crash that depends on what memory holds is where damage happened to be read, which says little of its cause.
+fn is_echo_of(echo: &Finding, source: &Finding, has_control_flow: bool) -> bool {
+    let reads_freed_memory = |crash: &Finding| is_memory_fault(crash) && needs_poison(&crash.conditions);
+    if [echo.kind, source.kind] != [Kind::Crash; 2] || echo.pass.is_some() != source.pass.is_some() {
+        return false;
+    }
+    match echo.reproduction {
+        Some(_) => source.reproduction.is_some() || needs_poison(&source.conditions),
+        None => {
+            reads_freed_memory(echo) && reads_freed_memory(source) && (has_control_flow || echo.pass == source.pass)
+        }
+    }
+}
+
+fn have_like_words(a: &Finding, b: &Finding) -> bool {
+    let [of_a, of_b] = [a, b].map(|finding| Suspect::key_of(finding).split_whitespace().collect::<BTreeSet<_>>());
+    of_a.intersection(&of_b).count() as f64 >= SHARED_WORDS * of_a.union(&of_b).count() as f64
 }
 
 fn share_a_frame(a: &Finding, b: &Finding) -> bool {
@@ -97,74 +90,93 @@ fn complaint_about_any_operation(finding: &Finding, theme: &Theme) -> Option<(St
     key.contains(&name).then(|| (key.replace(&name, ""), others))
 }
 
-fn fails_alike_on(finding: &Finding, stage: &str) -> bool {
-    let change = format!("run it on {stage}");
-    finding.conditions.iter().any(|condition| condition.change == change && condition.outcome == Status::Failing)
+/// Whether one's reproducer fails alike on the other's stage, if that was tried.
+fn witness(a: &Finding, b: &Finding) -> Option<bool> {
+    let on = |finding: &Finding, other: &Finding| {
+        let change = format!("run it on {}", other.stage);
+        let tried = finding.conditions.iter().find(|condition| condition.change == change);
+        tried.map(|condition| condition.outcome == Status::Failing)
+    };
+    if a.stage == b.stage { Some(true) } else { on(a, b).max(on(b, a)) }
 }
 
-pub(super) fn are_one_defect(a: &Finding, b: &Finding) -> bool {
+pub(super) fn tie(a: &Finding, b: &Finding) -> Option<Tie> {
     let components = Suspect::components_of(a);
     if a.stage != b.stage && !Suspect::components_of(b).iter().any(|component| components.contains(component)) {
-        return false;
+        return None;
     }
     // Nothing in a wrong value says that it comes from the code which two stages share.
-    let has_witness = a.stage == b.stage || fails_alike_on(a, &b.stage) || fails_alike_on(b, &a.stage);
-    if (a.kind == Kind::WrongResult || b.kind == Kind::WrongResult) && !has_witness {
-        return false;
+    if (a.kind == Kind::WrongResult || b.kind == Kind::WrongResult) && witness(a, b) != Some(true) {
+        return None;
     }
-    let (has_one_kind, has_one_key) = (a.kind == b.kind, Suspect::key_of(a) == Suspect::key_of(b));
     let is_keyed = !matches!(a.kind, Kind::WrongResult | Kind::Hang) && !Suspect::key_of(a).is_empty();
-    if has_one_kind && has_one_key && is_keyed {
-        return true;
+    if a.kind == b.kind && Suspect::key_of(a) == Suspect::key_of(b) && is_keyed {
+        return Some(Tie::Firm);
     }
-    if a.stage == b.stage && (is_echo_of(a, b) || is_echo_of(b, a)) {
-        return true;
+    if witness(a, b) == Some(false) {
+        return None;
     }
-    if states_a_cause(a) && states_a_cause(b) {
-        return trip_over_one_pass(a, b);
+    if states_a_cause(a) && states_a_cause(b) && a.reproduction.is_none() && b.reproduction.is_none() {
+        return trip_over_one_pass(a, b).then_some(Tie::Firm);
     }
-    let (near_a, near_b) = (Suspect::neighbours_of(a), Suspect::neighbours_of(b));
-    let are_neighbours = near_a.contains(&b.bucket) || near_b.contains(&a.bucket);
-    let (has_one_pass, are_faults) = (a.pass == b.pass, is_memory_fault(a) && is_memory_fault(b));
-    if are_faults && has_one_pass && (is_known_by_pass(a) || is_known_by_pass(b)) {
-        return true;
+    let are_faults = is_memory_fault(a) && is_memory_fault(b);
+    if are_faults && a.pass == b.pass && (is_known_by_pass(a) || is_known_by_pass(b)) {
+        return Some(Tie::Firm);
     }
-    let (Some(of_a), Some(of_b)) = (Theme::of(a), Theme::of(b)) else { return are_faults && are_neighbours };
+    match Theme::of(a).zip(Theme::of(b)) {
+        Some((of_a, of_b)) => tie_by_needs(a, b, &of_a, &of_b),
+        None => (are_faults && are_neighbours(a, b)).then_some(Tie::Loose),
+    }
+}
+
+fn are_neighbours(a: &Finding, b: &Finding) -> bool {
+    Suspect::neighbours_of(a).contains(&b.bucket) || Suspect::neighbours_of(b).contains(&a.bucket)
+}
+
+fn tie_by_needs(a: &Finding, b: &Finding, of_a: &Theme, of_b: &Theme) -> Option<Tie> {
+    let (has_one_kind, has_one_stage, has_one_pass) = (a.kind == b.kind, a.stage == b.stage, a.pass == b.pass);
     let has_like_needs = (&of_a.operations, &of_a.data) == (&of_b.operations, &of_b.data);
     // Whatever uses a broken operation can fail in a way of its own.
-    let shares_an_operation = of_a.is_within(&of_b) || of_b.is_within(&of_a);
-    let is_same_place = has_one_kind && has_one_pass || a.stage == b.stage && (has_one_pass || has_like_needs);
-    if shares_an_operation && is_same_place {
-        return true;
+    let shares_an_operation = of_a.is_within(of_b) || of_b.is_within(of_a);
+    if shares_an_operation && (has_one_kind && has_one_pass || has_one_stage && (has_one_pass || has_like_needs)) {
+        return Some(Tie::Firm);
+    }
+    // Taking the control flow out of a program often leaves one that hits a commoner defect.
+    let has_like_flow = of_a.control.is_empty() == of_b.control.is_empty();
+    let has_flow = !of_a.control.is_empty();
+    if has_one_stage && has_like_flow && (is_echo_of(a, b, has_flow) || is_echo_of(b, a, has_flow)) {
+        return Some(Tie::Loose);
     }
     let has_same_data = has_like_needs && !of_a.data.is_empty();
+    let has_one_theme = has_like_needs && of_a.control == of_b.control && has_one_pass;
     match a.kind {
         // Bad code is noticed, or goes on to a fault or a wrong result, by the chance of what surrounds it.
         _ if !has_one_kind => {
             let is_mute = |one: &Finding| one.kind == Kind::WrongResult || is_memory_fault(one);
-            let has_one_theme = has_same_data && of_a.control == of_b.control;
-            has_one_theme && a.stage == b.stage && has_one_pass && (is_mute(a) || is_mute(b))
+            (has_one_theme && has_same_data && has_one_stage && (is_mute(a) || is_mute(b))).then_some(Tie::Loose)
         }
-        _ if states_a_cause(a) || states_a_cause(b) => false,
+        _ if states_a_cause(a) || states_a_cause(b) => None,
         Kind::Crash => {
-            // Taking the control flow out of a program often leaves one that hits a commoner defect.
-            let has_like_flow = of_a.control.is_empty() == of_b.control.is_empty();
-            let has_one_theme = has_like_needs && of_a.control == of_b.control;
-            are_neighbours && has_like_flow
-                || has_one_theme && has_one_pass && (a.pass.is_some() || share_a_frame(a, b))
+            let is_one_place = has_one_theme && (a.pass.is_some() || share_a_frame(a, b));
+            (is_one_place || are_neighbours(a, b) && has_like_flow).then_some(Tie::Loose)
         }
-        _ if !has_one_pass => false,
+        _ if !has_one_pass => None,
         Kind::WrongResult => {
-            has_one_key && flipped_bit(a) == flipped_bit(b) && (has_same_data || flipped_bit(a).is_some())
+            let is_wrong_alike = Suspect::key_of(a) == Suspect::key_of(b) && flipped_bit(a) == flipped_bit(b);
+            (is_wrong_alike && (has_same_data || flipped_bit(a).is_some())).then_some(Tie::Firm)
         }
+        Kind::Hang => None,
+        _ if are_neighbours(a, b) => Some(Tie::Firm),
+        _ if (of_a.is_core_of(of_b) || of_b.is_core_of(of_a)) && have_like_words(a, b) => Some(Tie::Firm),
         // A validator complains of whatever uses a broken value, and without that user, of the same next thing.
         Kind::InvalidOutput | Kind::Rejected => {
             let [general_a, general_b] =
-                [(a, &of_a), (b, &of_b)].map(|(one, its)| complaint_about_any_operation(one, its));
+                [(a, of_a), (b, of_b)].map(|(one, its)| complaint_about_any_operation(one, its));
             let has_one_complaint = general_a.is_some() && general_a == general_b;
-            are_neighbours || has_same_data || has_one_complaint || near_a.iter().any(|bucket| near_b.contains(bucket))
+            let near_b = Suspect::neighbours_of(b);
+            let share_a_neighbour = Suspect::neighbours_of(a).iter().any(|bucket| near_b.contains(bucket));
+            (has_same_data && has_like_flow || has_one_complaint || share_a_neighbour).then_some(Tie::Loose)
         }
-        Kind::Hang => false,
     }
 }
 
@@ -175,7 +187,8 @@ pub(super) fn rank(finding: &Finding) -> impl Ord + use<> {
 
 #[cfg(test)]
 mod tests {
-    use super::are_one_defect;
+    use super::{Tie, tie};
+    use crate::filing::buckets::Buckets;
     use diverge_triage::finding::{Condition, Outcome, Reproduction};
     use diverge_triage::{Finding, Kind};
 
@@ -192,6 +205,11 @@ mod tests {
             oracle,
             ..Finding::default()
         }
+    }
+
+    fn are_one_defect(a: &Finding, b: &Finding) -> bool {
+        assert_eq!(tie(a, b), tie(b, a));
+        tie(a, b).is_some()
     }
 
     fn with(mut finding: Finding, name: &str, list: &str) -> Finding {
@@ -231,10 +249,12 @@ mod tests {
     #[test]
     fn a_crash_that_comes_and_goes_belongs_to_a_use_of_freed_memory_and_to_no_other_crash() {
         let reproduction = Some(Reproduction { failures: 1, attempts: 40 });
-        let echo = Finding { reproduction, ..finding(Kind::Crash, "bad index", "struct switch") };
+        let echo = Finding { reproduction, ..finding(Kind::Crash, "bad index", "branch switch") };
         let mut steady = finding(Kind::Crash, "(SIGSEGV)", "struct branch");
         assert!(!are_one_defect(&echo, &steady));
-        steady.conditions.push(Condition { change: "run it without poisoning the heap".into(), outcome: Outcome::Fixed });
+        steady
+            .conditions
+            .push(Condition { change: "run it without poisoning the heap".into(), outcome: Outcome::Fixed });
         assert!(are_one_defect(&echo, &steady));
     }
 
@@ -294,6 +314,31 @@ mod tests {
         assert!(!are_one_defect(&a, &b));
         b.conditions.push(Condition { change: "run it on a".into(), outcome: Outcome::Failing });
         assert!(are_one_defect(&a, &b));
+    }
+
+    #[test]
+    fn a_reproducer_that_passes_on_the_other_stage_parts_two_like_findings() {
+        let mut a = with(finding(Kind::InvalidOutput, "mistyped", "barrier"), "components", "parser");
+        let b = with(finding(Kind::InvalidOutput, "bad scope", "barrier"), "components", "parser");
+        let b = Finding { stage: "b".into(), ..b };
+        assert!(are_one_defect(&a, &b));
+        a.conditions.push(Condition { change: "run it on b".into(), outcome: Outcome::Fixed });
+        assert!(!are_one_defect(&a, &b));
+    }
+
+    #[test]
+    fn only_a_firm_tie_to_a_variant_leads_to_its_report() {
+        let invalid = |key, features| finding(Kind::InvalidOutput, key, features);
+        let (head, variant) = (invalid("no merge", "loop"), invalid("bad offset", "uniform"));
+        let mut buckets = Buckets::default();
+        buckets.learn(&head);
+        buckets.learn(&variant);
+        buckets.subordinate(&variant.bucket, &head.bucket);
+        let (alike, beside) =
+            (invalid("mistyped", "uniform"), with(invalid("no id", "call"), "neighbours", "bad offset"));
+        assert_eq!([tie(&variant, &alike), tie(&variant, &beside)], [Some(Tie::Loose), Some(Tie::Firm)]);
+        assert!(buckets.kin_of(&alike).is_none());
+        assert_eq!(buckets.kin_of(&beside).unwrap().id, "no merge");
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod leftovers;
 mod queue;
 mod saving;
 mod steering;
+mod theme;
 mod variants;
 
 pub use buckets::{Avoided, Buckets, Traits, is_subset, parts};
