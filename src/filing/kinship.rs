@@ -240,7 +240,7 @@ mod tests {
             message: "out of range".into(),
             flags: vec![earlier.into(), pass.into()],
             pass: Some(pass.into()),
-            ..finding(Kind::Crash, pass, "branch loop")
+            ..finding(Kind::Crash, &format!("{pass}::run"), "branch loop")
         };
         assert!(are_one_defect(&thrown("renumber", "peel"), &thrown("renumber", "unswitch")));
         assert!(!are_one_defect(&thrown("renumber", "peel"), &thrown("inline", "unswitch")));

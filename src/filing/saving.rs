@@ -79,12 +79,12 @@ impl Filing<'_> {
     /// Saves the job's case as its bucket's finding, and returns whether the bucket is new.
     pub(super) fn file(&self, job: &mut Job, lab: &Lab) -> anyhow::Result<bool> {
         let suspect = &job.suspect;
-        let (mut finding, mut contents) = self.record(suspect, String::new(), lab);
         let traits = Traits::of_suspect(suspect).filter(|_| suspect.is_minimized);
         // Choosing the bucket and noting it happen together, or two threads could each open one for the same bug.
         let mut state = self.state();
         let id = traits.and_then(|traits| state.buckets.home_of(traits)).unwrap_or_else(|| suspect.bucket());
-        (finding.bucket, finding.mark) = (id.clone(), state.marks.get(&id).cloned());
+        let (mut finding, mut contents) = self.record(suspect, id.clone(), lab);
+        finding.mark = state.marks.get(&id).cloned();
         finding.first_seen_seconds = job.seen_at.as_secs_f64();
         let is_new = state.buckets.learn(&finding);
         self.count(&mut state, &id, std::mem::take(&mut job.hits))?;

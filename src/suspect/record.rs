@@ -97,9 +97,6 @@ impl Suspect {
 
     /// A test in the format of the project that owns the bug.
     fn owner_test(&self, finding: &Finding, source: &Attachment) -> Option<Attachment> {
-        // A campaign settles on the bucket only afterwards, and the test is named after it.
-        let bucket = if finding.bucket.is_empty() { self.bucket() } else { finding.bucket.clone() };
-        let finding = &Finding { bucket, ..finding.clone() };
         if source.name.to_lowercase().ends_with(".py") {
             return Some(render::pytest(finding, source));
         }
