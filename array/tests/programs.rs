@@ -33,6 +33,14 @@ fn signed_division_truncates() {
 }
 
 #[test]
+fn only_a_single_tanh_may_be_a_gpus() {
+    let lines = |scalar| format!("v0:{scalar} = data 1|v1:{scalar} = tanh v0|observe v1");
+    let on_an_h100 = "values v1 0.761601";
+    assert_gives(&lines("f32"), on_an_h100, "values v1 0.762");
+    assert_gives(&lines("f64"), "values v1 0.7615941559557649", on_an_h100);
+}
+
+#[test]
 fn a_scatter_leaves_a_copy_alone() {
     let lines = "v0:u32 = data 5 6|v1:u32 = copy v0|scatter v0 u32:9 u32:1 bool:true|observe v0|observe v1";
     assert_gives(lines, "values v0 5 9|values v1 5 6", "values v0 5 9|values v1 5 9");

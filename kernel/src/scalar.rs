@@ -108,6 +108,14 @@ impl Judged {
         }
     }
 
+    /// A float with a further error, as a share of its size. Any other value stays as it is.
+    pub fn widened(self, relative: f64) -> Result<Judged, Undefined> {
+        match self.held {
+            Held::Real(approx) => Judged::real(self.scalar, approx.widened(relative, Precision::of(self.scalar))),
+            Held::Bits(_) => Ok(self),
+        }
+    }
+
     /// The same number in another type. Integers wrap, and a float that does not fit an integer is undefined.
     pub fn convert(self, to: Scalar) -> Result<Judged, Undefined> {
         let (source, target) = (Precision::of(self.scalar), Precision::of(to));

@@ -5,6 +5,9 @@ use diverge_kernel::scalar::Judged;
 use diverge_kernel::{Op, Scalar};
 use std::f64::consts::LN_2;
 
+/// PTX's bound on `tanh.approx.f32`. A GPU's other approximate instructions keep to Vulkan's bounds.
+const HARDWARE_TANH_ERROR: f64 = 1.0 / 2048.0;
+
 /// One lane.
 #[derive(Clone, Debug)]
 pub(super) struct Dual {
@@ -33,6 +36,7 @@ impl Dual {
             Op::Select => return Ok(args[if args[0].is_true() { 1 } else { 2 }].clone()),
             Op::Bitcast => return Ok(values[0].bitcast(result)?.into()),
             Op::Convert => values[0].convert(result)?,
+            Op::Tanh if result == Scalar::F32 => Judged::apply(op, values)?.widened(HARDWARE_TANH_ERROR)?,
             _ => Judged::apply(op, values)?,
         };
         let mut dual = Dual::from(value);

@@ -140,6 +140,13 @@ impl Approx {
             .settled(p)
     }
 
+    /// This value with a further error, as a share of its size.
+    pub fn widened(mut self, relative: f64, p: &Precision) -> Bounded {
+        self.slack.spread += relative * (self.value.abs() + self.tolerance(p));
+        self.slack.finest = INEXACT;
+        self.settled(p)
+    }
+
     pub fn is_exact(self) -> bool {
         self.slack.finest != INEXACT
     }
