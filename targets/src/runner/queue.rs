@@ -7,15 +7,15 @@
 use super::process::COMPUTING;
 use super::{Limits, Pool, Profile, Runner, retired};
 use crate::worker::protocol::{Answer, Request, Service};
-use crate::{Device, DeviceLevel, Dispatch, Outcome};
+use crate::{Device, DeviceLevel, Dispatch, Outcome, parallel};
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::Ordering;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 
-/// One has the driver compile while the other waits for the GPU.
-const WORKERS: usize = 2;
+/// A driver compiles about one module at a time in each process, and each process holds some of the GPU's memory.
+static WORKERS: LazyLock<usize> = LazyLock::new(|| (parallel::cores() / 2).clamp(2, 8));
 const LARGEST_BATCH: usize = 64;
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Queue {
             if let Some(outcome) = state.done.remove(&ticket) {
                 return outcome;
             }
-            if state.busy_workers == WORKERS || state.waiting.iter().all(|&(other, _)| other != ticket) {
+            if state.busy_workers == *WORKERS || state.waiting.iter().all(|&(other, _)| other != ticket) {
                 state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
