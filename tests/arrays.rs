@@ -89,9 +89,22 @@ fn a_campaign_says_that_the_unknown_variable_needs_recording() {
 #[test]
 fn the_freeze_bug_shows_on_drjit_and_not_on_the_engine() {
     assert_eq!(run(&Sandbox::new(), FROZEN_ZERO, &["--target", "engine:default"]).0, "agrees");
-    let Some(sandbox) = with_drjit("current") else { return };
+    let Some(sandbox) = with_drjit("previous") else { return };
     assert_eq!(run(&sandbox, FROZEN_ZERO, ON_DRJIT), ("wrong-result".into(), "width of v3 is 2, expected 3".into()));
     assert_eq!(run(&sandbox, MASKED_INCREMENT, ON_DRJIT).0, "agrees");
+}
+
+#[test]
+fn the_current_drjit_has_every_levels_flag_and_another_is_unsupported() {
+    let Some(sandbox) = with_drjit("current") else { return };
+    sandbox.write("in.program", MASKED_INCREMENT);
+    let output = sandbox.json(&["run", "in.program", "--json", "--config", "diverge.toml", "--target", "drjit"]);
+    let columns = output["pipelines"].as_array().unwrap();
+    assert!(columns.len() > 1 && columns.iter().all(|column| column["status"] == "agrees"), "{output}");
+
+    let configuration = std::fs::read_to_string(sandbox.path("diverge.toml")).unwrap();
+    sandbox.write("diverge.toml", configuration + "\nlevels = { default = [\"MergeFunctions=off\"] }");
+    assert_eq!(run(&sandbox, MASKED_INCREMENT, ON_DRJIT).0, "unsupported");
 }
 
 #[test]
@@ -106,7 +119,7 @@ fn an_old_drjit_has_the_increment_bug_and_no_freeze() {
 
 #[test]
 fn a_crash_of_drjit_is_a_verdict_and_the_next_level_still_runs() {
-    let Some(sandbox) = with_drjit("current") else { return };
+    let Some(sandbox) = with_drjit("previous") else { return };
     sandbox.write("in.program", "diverge-array 1\nv0:u32 = data 3 1\nv1:u32 = reduce.and v0\nobserve v1");
     let output = sandbox.json(&["run", "in.program", "--json", "--config", "diverge.toml", "--target", "drjit"]);
     let columns = output["pipelines"].as_array().unwrap();

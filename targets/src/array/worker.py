@@ -33,7 +33,7 @@ SCRIPTS_PER_CACHE = 1000
 # Every core has a worker of its own, but two threads keep the paths that only a pool takes.
 THREADS = 2
 HUNG_UP = 86
-OLDEST_LLVM = 16
+OLDEST_LLVM = 18
 
 
 def send(channel: socket.socket, tag: bytes, text: str = "") -> None:
@@ -120,6 +120,9 @@ def causes(error: BaseException | None) -> str:
     """An error after those that led to it. Its frames are only the script's, and would split a bucket."""
     if error is None:
         return ""
+    # Flags come and go between releases, and each Python words a missing one in its own way.
+    if isinstance(error, AttributeError) and error.obj is sys.modules["drjit"].JitFlag:
+        return f"this Dr.Jit has no flag {error.name}\n"
     return causes(error.__cause__ or error.__context__) + "".join(
         traceback.format_exception_only(error)
     )
