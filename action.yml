@@ -60,7 +60,7 @@ runs:
 
     - id: installed
       if: inputs.program == ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/diverge/installed
         key: ${{ inputs.name }}-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.prepare.outputs.sources }}
@@ -68,20 +68,20 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" install'
     - if: inputs.program == '' && steps.installed.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/diverge/installed
         key: ${{ steps.installed.outputs.cache-primary-key }}
 
     - id: state
       if: steps.prepare.outputs.uploads
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/diverge/cache
         key: ${{ inputs.name }}-state-${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: ${{ inputs.name }}-state-
     - if: inputs.step == 'merge'
-      uses: actions/download-artifact@v4
+      uses: actions/download-artifact@v8
       with:
         pattern: ${{ inputs.name }}-shard-*
         path: ${{ runner.temp }}/diverge/download
@@ -106,21 +106,21 @@ runs:
         SEEDS: ${{ inputs.seeds }}
 
     - if: steps.prepare.outputs.uploads && inputs.step == 'shard'
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}-shard-${{ steps.prepare.outputs.part }}
         path: ${{ runner.temp }}/diverge/upload
         retention-days: 1
         overwrite: true
     - if: steps.prepare.outputs.uploads && steps.run.outputs.report
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}-report
         path: ${{ runner.temp }}/diverge/upload
         overwrite: true
     # A pull request's regression must stay new until it is fixed.
     - if: steps.prepare.outputs.uploads && steps.run.outputs.report && inputs.baseline == '' && !startsWith(github.event_name, 'pull_request')
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/diverge/cache
         key: ${{ steps.state.outputs.cache-primary-key }}

@@ -61,7 +61,10 @@ impl Nvrtc {
                 _library: library,
             })
         };
-        load().map_err(|error: libloading::Error| NvrtcError::Unusable(format!("cannot load NVRTC: {error}")))
+        load().map_err(|error: libloading::Error| {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            NvrtcError::Unusable(format!("cannot load NVRTC: {cause}"))
+        })
     }
 
     /// Compiles to PTX. Messages call the source `in.cu`.

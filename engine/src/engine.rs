@@ -143,7 +143,7 @@ impl Engine {
     pub(crate) fn values<'a>(
         &self,
         arrays: impl IntoIterator<Item = &'a Array>,
-    ) -> Result<smallvec::SmallVec<[&'a Value; 3]>> {
+    ) -> Result<smallvec::SmallVec<&'a Value, 3>> {
         arrays.into_iter().map(|array| self.value(array)).collect()
     }
 }

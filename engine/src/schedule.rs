@@ -168,7 +168,7 @@ impl Tracer {
             lower::lower(self, job, &outputs).and_then(|(program, memories)| {
                 let kernel = self.kernel(program)?;
                 self.record(|recorder| recorder.launch(&kernel, width, &memories));
-                let buffers: SmallVec<[_; 8]> = memories.iter().map(|memory| &*memory.buffer).collect();
+                let buffers: SmallVec<_, 8> = memories.iter().map(|memory| &*memory.buffer).collect();
                 self.launch(&kernel, width.lanes, &buffers)
             })
         };

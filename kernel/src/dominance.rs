@@ -9,7 +9,7 @@ pub struct Dominance {
     /// The blocks that the entry reaches, in reverse postorder.
     pub order: Vec<usize>,
     /// Each block's distinct predecessors, reached or not.
-    pub predecessors: Vec<SmallVec<[usize; 2]>>,
+    pub predecessors: Vec<SmallVec<usize, 2>>,
     rank: Vec<usize>,
     parent: Vec<usize>,
 }
@@ -17,7 +17,7 @@ pub struct Dominance {
 impl Dominance {
     pub fn new(flow: &Flow) -> Dominance {
         let count = flow.blocks.len();
-        let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); count];
+        let mut predecessors = vec![SmallVec::<usize, 2>::new(); count];
         for (index, block) in flow.blocks.iter().enumerate() {
             for target in block.exit.targets() {
                 if predecessors[target].last() != Some(&index) {
@@ -95,7 +95,7 @@ impl Dominance {
     /// The reached blocks with each loop in one piece, and after each loop a `(header, true)` that stands for its
     /// back edges. Lanes that always run the earliest block come together wherever structured flow does.
     pub fn convergent_order(&self) -> Vec<(usize, bool)> {
-        let mut keys = vec![SmallVec::<[usize; 4]>::new(); self.rank.len()];
+        let mut keys = vec![SmallVec::<usize, 4>::new(); self.rank.len()];
         let mut entries = Vec::with_capacity(self.order.len() + 4);
         for &block in &self.order {
             let rank = self.rank[block];

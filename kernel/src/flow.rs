@@ -1,7 +1,7 @@
 //! Control flow as a graph, for a tree and a graph alike. Its blocks borrow the program's statements.
 
 use crate::ir::{BlockId, Body, Case, Expr, Stmt};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub struct Flow<'a> {
     /// The entry is first. In a lowered tree, each block comes after those that dominate it.
@@ -21,7 +21,7 @@ pub enum Merge {
     Loop { merge: usize, continuing: usize },
 }
 
-pub type Cases = SmallVec<[(u64, usize); 1]>;
+pub type Cases = SmallVec<(u64, usize), 1>;
 
 pub enum Exit<'a> {
     Jump { selector: Option<&'a Expr>, cases: Cases, default: usize },
@@ -35,7 +35,7 @@ impl<'a> Exit<'a> {
     }
 
     fn branch(condition: &'a Expr, then: usize, otherwise: usize) -> Exit<'a> {
-        Exit::Jump { selector: Some(condition), cases: smallvec![(1, then)], default: otherwise }
+        Exit::Jump { selector: Some(condition), cases: [(1, then)].into(), default: otherwise }
     }
 
     pub fn expr(&self) -> Option<&'a Expr> {

@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 /// One for each operand, if it is differentiable.
-pub(crate) type Inputs = SmallVec<[Option<Rc<Variable>>; 3]>;
+pub(crate) type Inputs = SmallVec<Option<Rc<Variable>>, 3>;
 
 /// A variable owns all that its derivative needs, so no handle can dangle.
 pub(crate) struct Variable {

@@ -4,11 +4,11 @@ use crate::trace::identity;
 use diverge_kernel::interp::code::{Address, Code, Exit, Instr, Region, Slot};
 use diverge_kernel::{Op, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-pub(super) fn targets(exit: &Exit) -> SmallVec<[usize; 2]> {
+pub(super) fn targets(exit: &Exit) -> SmallVec<usize, 2> {
     match exit {
-        Exit::Goto(target) => smallvec![*target],
+        Exit::Goto(target) => [*target].into(),
         Exit::Branch { cases, default, .. } => cases.iter().map(|&(_, target)| target).chain([*default]).collect(),
         _ => SmallVec::new(),
     }
@@ -33,13 +33,13 @@ pub(super) fn written(instr: &Instr) -> Option<Slot> {
 
 pub(super) fn read(instr: &Instr) -> impl Iterator<Item = Slot> {
     use Instr::*;
-    let slots: SmallVec<[Slot; 4]> = match *instr {
+    let slots: SmallVec<Slot, 4> = match *instr {
         Bits { args, .. } => args.into(),
         Real { args, .. } | Order { args, .. } => args[..].into(),
-        Convert { from, .. } | Bitcast { from, .. } | Copy { from, .. } | Store { from, .. } => smallvec![from],
-        Atomic { value: from, .. } | Subgroup { from, .. } => smallvec![from],
-        Select { condition, args, .. } => smallvec![condition, args[0], args[1]],
-        Offset { base, index, .. } => smallvec![base, index],
+        Convert { from, .. } | Bitcast { from, .. } | Copy { from, .. } | Store { from, .. } => [from].into(),
+        Atomic { value: from, .. } | Subgroup { from, .. } => [from].into(),
+        Select { condition, args, .. } => [condition, args[0], args[1]].into(),
+        Offset { base, index, .. } => [base, index].into(),
         Undefine(_) | Require { .. } | Load { .. } | Barrier { .. } | Call(_) | Observe(_) => SmallVec::new(),
     };
     slots.into_iter().chain(address(instr).and_then(|address| address.varying))

@@ -105,8 +105,8 @@ impl Kernel {
         let borrows = buffers.iter().zip(&self.writes).map(|(buffer, &is_written)| {
             if is_written { buffer.bytes_mut().map(Borrow::Exclusive) } else { buffer.bytes().map(Borrow::Shared) }
         });
-        let mut borrows = borrows.collect::<Result<SmallVec<[_; 8]>>>()?;
-        run(&mut borrows.iter_mut().map(Borrow::bind).collect::<SmallVec<[_; 8]>>())
+        let mut borrows = borrows.collect::<Result<SmallVec<_, 8>>>()?;
+        run(&mut borrows.iter_mut().map(Borrow::bind).collect::<SmallVec<_, 8>>())
     }
 }
 

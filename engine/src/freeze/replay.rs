@@ -102,7 +102,7 @@ impl Recording {
                 }
                 Step::Launch { kernel, length, buffers } => {
                     let buffers = buffers.iter().map(|&slot| slots.get(slot).map(|buffer| &**buffer));
-                    let buffers = buffers.collect::<Result<smallvec::SmallVec<[_; 8]>>>()?;
+                    let buffers = buffers.collect::<Result<smallvec::SmallVec<_, 8>>>()?;
                     tracer.launch(kernel, slots.length(*length), &buffers)?;
                 }
                 Step::Free(slot) => slots.0[*slot].0 = None,

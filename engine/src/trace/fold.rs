@@ -14,7 +14,7 @@ impl Tracer {
             Some(unsigned) if self.has_fault(Fault::FoldUnsigned) && scalar.is_signed() => unsigned,
             _ => scalar,
         };
-        let literals: Option<SmallVec<[_; 3]>> =
+        let literals: Option<SmallVec<_, 3>> =
             args.iter().map(|arg| Some((read_as(arg.scalar), arg.literal()?))).collect();
         if let Some(literals) = literals {
             return Some(self.literal(scalar, diverge_kernel::interp::fold(op, &literals, scalar)?, Width::ONE));

@@ -11,7 +11,7 @@ use std::num::NonZero;
 use std::rc::Rc;
 
 pub(crate) type Value = Rc<Node>;
-pub(crate) type Args = SmallVec<[Value; 3]>;
+pub(crate) type Args = SmallVec<Value, 3>;
 
 /// Ids only grow, so that sorting by them puts operands first.
 pub(crate) type Id = NonZero<u64>;

@@ -9,7 +9,7 @@ use crate::limits;
 use crate::ops::formulas::{Emit, Operand, Slot, Slots};
 use crate::ops::{Meaning, Op};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Options {
@@ -181,7 +181,7 @@ impl Compiler<'_> {
                 }
                 Role::Pointer(space) => {
                     let slot = Slot { index: self.reserve(1, false), scalar: Scalar::U32 };
-                    parameters.push(smallvec![slot]);
+                    parameters.push([slot].into());
                     Binding::Place(Address { region: region(*space), offset: 0, varying: Some(slot) })
                 }
                 Role::Variable(first) => {
@@ -265,7 +265,7 @@ impl Compiler<'_> {
                 let parameters = self.program.functions[function.0].parameters();
                 for (index, (arg, (_, parameter))) in args.iter().zip(parameters).enumerate() {
                     let from =
-                        if parameter.role == Role::Parameter { self.value(arg) } else { smallvec![self.pointer(arg)] };
+                        if parameter.role == Role::Parameter { self.value(arg) } else { [self.pointer(arg)].into() };
                     self.copy(&self.signatures[function.0].parameters[index].clone(), &from);
                 }
                 self.push(Instr::Call(function.0));
@@ -274,7 +274,7 @@ impl Compiler<'_> {
             Stmt::Atomic { op, target, value, .. } => {
                 let (address, value) = (self.address(target), self.value(value)[0]);
                 self.site = target.site();
-                smallvec![self.compute(value.scalar, |to| Instr::Atomic { op: *op, to, value, address })]
+                [self.compute(value.scalar, |to| Instr::Atomic { op: *op, to, value, address })].into()
             }
             Stmt::Barrier { storage } => {
                 self.code.has_barriers = true;
@@ -370,7 +370,7 @@ impl Compiler<'_> {
     }
 
     fn evaluate(&mut self, expr: &Expr) -> Slots {
-        let args: SmallVec<[Operand; 3]> =
+        let args: SmallVec<Operand, 3> =
             expr.args.iter().map(|arg| Operand { ty: &arg.ty, slots: self.value(arg) }).collect();
         let joined = || args.iter().flat_map(|arg| arg.slots.iter().copied()).collect::<Slots>();
         self.site = expr.site();
@@ -393,7 +393,7 @@ impl Compiler<'_> {
             Kind::Local(local) if let Binding::Value(slots) = &self.locals[local.0] => slots.clone(),
             Kind::Local(_) | Kind::Global(_) => unreachable!("places are loaded"),
             Kind::Member(member) => args[0].slots[args[0].ty.member_range(*member)].into(),
-            Kind::Index => smallvec![self.choose(&args[0].slots, args[1].slots[0])],
+            Kind::Index => [self.choose(&args[0].slots, args[1].slots[0])].into(),
             Kind::Construct => joined(),
             Kind::Insert(member) => {
                 let mut slots = args[0].slots.clone();

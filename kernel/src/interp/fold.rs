@@ -16,7 +16,7 @@ pub fn fold(op: Op, operands: &[(Scalar, u64)], result: Scalar) -> Option<u64> {
         Op::Convert => Concrete::convert(first, result, (bits, ())).ok().map(|(bits, ())| bits),
         _ => {
             let mut constants = Constants::default();
-            let slots: SmallVec<[Slot; 4]> =
+            let slots: SmallVec<Slot, 4> =
                 operands.iter().map(|&(scalar, bits)| constants.hold(scalar, Some(bits))).collect();
             let slot = constants.op(op, &slots);
             constants.get(slot)
@@ -25,7 +25,7 @@ pub fn fold(op: Op, operands: &[(Scalar, u64)], result: Scalar) -> Option<u64> {
 }
 
 #[derive(Default)]
-struct Constants(SmallVec<[Option<u64>; 8]>);
+struct Constants(SmallVec<Option<u64>, 8>);
 
 impl Constants {
     fn hold(&mut self, scalar: Scalar, bits: Option<u64>) -> Slot {

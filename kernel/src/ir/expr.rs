@@ -2,10 +2,10 @@
 
 use super::{GlobalId, LocalId, Scalar, SpecId, Type};
 use crate::ops::Op;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The bits of each leaf of a value.
-pub type Leaves = SmallVec<[u64; 2]>;
+pub type Leaves = SmallVec<u64, 2>;
 
 named_enum! {
     /// A value that tells an invocation where it is. The first is a `u32`, the others are three of them.
@@ -66,7 +66,7 @@ pub enum Kind {
     /// The first operand with one member replaced by the second.
     Insert(u32),
     /// Components chosen from one vector, or from two laid end to end.
-    Swizzle(SmallVec<[u8; 4]>),
+    Swizzle(SmallVec<u8, 4>),
     Op(Op),
     Subgroup(Subgroup),
 }
@@ -143,7 +143,7 @@ impl Expr {
 
     /// A literal with `bits` in every leaf.
     pub fn splat(ty: Type, bits: u64) -> Expr {
-        let leaves = smallvec![bits; ty.leaf_count()];
+        let leaves = std::iter::repeat_n(bits, ty.leaf_count()).collect();
         Expr::leaf(ty, Kind::Literal(leaves))
     }
 

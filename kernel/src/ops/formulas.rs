@@ -2,7 +2,7 @@
 
 use super::Op;
 use crate::ir::{Scalar, Type};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::f64::consts::FRAC_PI_2;
 
 /// A register of the interpreter: one scalar on every lane.
@@ -12,7 +12,7 @@ pub struct Slot {
     pub scalar: Scalar,
 }
 
-pub(crate) type Slots = SmallVec<[Slot; 4]>;
+pub(crate) type Slots = SmallVec<Slot, 4>;
 
 pub(crate) struct Operand<'a> {
     pub ty: &'a Type,
@@ -97,7 +97,7 @@ pub fn hyperbolic(e: &mut dyn Emit, args: &[Slot], combine: Op) -> Slot {
 }
 
 pub fn fold(e: &mut dyn Emit, op: Op, slots: &[Slot]) -> Slots {
-    smallvec![slots[1..].iter().fold(slots[0], |sum, &next| e.op(op, &[sum, next]))]
+    [slots[1..].iter().fold(slots[0], |sum, &next| e.op(op, &[sum, next]))].into()
 }
 
 fn pairwise(e: &mut dyn Emit, op: Op, a: &[Slot], b: &[Slot]) -> Slots {
@@ -111,11 +111,11 @@ fn sum_of_products(e: &mut dyn Emit, a: &[Slot], b: &[Slot]) -> Slot {
 
 fn norm(e: &mut dyn Emit, vector: &[Slot]) -> Slots {
     let square = sum_of_products(e, vector, vector);
-    smallvec![e.op(Op::Sqrt, &[square])]
+    [e.op(Op::Sqrt, &[square])].into()
 }
 
 pub fn dot(e: &mut dyn Emit, args: &[Operand]) -> Slots {
-    smallvec![sum_of_products(e, &args[0].slots, &args[1].slots)]
+    [sum_of_products(e, &args[0].slots, &args[1].slots)].into()
 }
 
 pub fn length(e: &mut dyn Emit, args: &[Operand]) -> Slots {

@@ -17,7 +17,7 @@ macro_rules! functions {
                     let library = libloading::Library::new(path)?;
                     Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* library })
                 };
-                load().map_err(|error: libloading::Error| error.to_string())
+                load().map_err(|error: libloading::Error| std::error::Error::source(&error).unwrap_or(&error).to_string())
             }
         }
     };

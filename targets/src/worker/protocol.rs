@@ -137,7 +137,8 @@ impl Answer {
 
 /// Frames a message. It fails for a path that is not UTF-8 and for a message of 4 GiB.
 pub(crate) fn encode(message: &impl Serialize) -> Result<Vec<u8>, String> {
-    let mut frame = postcard::to_extend(message, vec![0; LENGTH_BYTES]).map_err(|_| "a path is not UTF-8")?;
+    let mut frame = vec![0; LENGTH_BYTES];
+    postcard::to_extend(message, &mut frame).map_err(|_| "a path is not UTF-8")?;
     let length = u32::try_from(frame.len() - LENGTH_BYTES).map_err(|_| "the input is too large")?;
     frame[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
     Ok(frame)

@@ -6,7 +6,6 @@ use crate::ir::{Builtin, Class, GlobalId, Kind, Length, Scalar, Space, SpecId, S
 use crate::layout::{BufferLayout, Rules};
 use crate::spirv::words::push;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
-use smallvec::smallvec;
 
 pub(super) fn storage_class(space: Space) -> StorageClass {
     match space {
@@ -21,7 +20,7 @@ pub(super) fn storage_class(space: Space) -> StorageClass {
 /// Narrow signed integers are sign-extended to a word.
 fn literal_words(scalar: Scalar, bits: u64) -> Words {
     let bits = if scalar.is_signed() { scalar.sign_extend(bits) as u64 } else { bits };
-    if scalar.bits() == 64 { smallvec![bits as u32, (bits >> 32) as u32] } else { smallvec![bits as u32] }
+    if scalar.bits() == 64 { [bits as u32, (bits >> 32) as u32].into() } else { [bits as u32].into() }
 }
 
 impl Module<'_> {
@@ -34,8 +33,8 @@ impl Module<'_> {
     }
 
     pub fn declare(&mut self, op: Op, ty: Option<u32>, operands: &[u32]) -> u32 {
-        let mut key: Words = smallvec![op as u32, ty.unwrap_or(0)];
-        key.extend_from_slice(operands);
+        let mut key: Words = [op as u32, ty.unwrap_or(0)].into();
+        key.extend(operands);
         if let Some(&id) = self.declared.get(&key) {
             return id;
         }

@@ -172,7 +172,7 @@ impl Printer<'_, '_> {
         }
         if let Opcode::Glsl(function) = opcode {
             let set = self.module.glsl.unwrap_or_else(|| self.module.id());
-            args.insert_from_slice(0, &[*self.module.glsl.insert(set), function as u32]);
+            args.insert_from_slice_copy(0, &[*self.module.glsl.insert(set), function as u32]);
         }
         self.typed_unsigned_if(is_signless, instruction, &expr.ty, &args)
     }
@@ -210,7 +210,7 @@ impl Printer<'_, '_> {
     }
 
     pub fn subgroup(&mut self, op: Subgroup, ty: &Type, args: &[u32]) -> u32 {
-        let mut operands = Words::from_slice(&[self.module.u32(Scope::Subgroup as u32)]);
+        let mut operands = Words::from([self.module.u32(Scope::Subgroup as u32)]);
         let (instruction, capability) = match op {
             Subgroup::Elect => (Spv::GroupNonUniformElect, Capability::GroupNonUniform),
             Subgroup::AllEqual => (Spv::GroupNonUniformAllEqual, Capability::GroupNonUniformVote),
@@ -225,7 +225,7 @@ impl Printer<'_, '_> {
         };
         self.module.require(Capability::GroupNonUniform);
         self.module.require(capability);
-        operands.extend_from_slice(args);
+        operands.extend(args);
         self.typed(instruction, ty, &operands)
     }
 }

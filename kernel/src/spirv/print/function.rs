@@ -250,7 +250,7 @@ impl Printer<'_, '_> {
 
     fn call(&mut self, function: FunctionId, args: &[Expr]) -> u32 {
         let callee = &self.module.program.functions[function.0];
-        let (mut operands, mut copies) = (Words::from_slice(&[self.module.functions[function.0]]), Vec::new());
+        let (mut operands, mut copies) = (Words::from([self.module.functions[function.0]]), Vec::new());
         for (arg, (_, parameter)) in args.iter().zip(callee.parameters()) {
             operands.push(match arg.kind {
                 _ if parameter.role == Role::Parameter => self.value(arg),

@@ -31,7 +31,7 @@ pub fn print(program: &Program) -> Printed {
     Printed { module: module.finish(), buffers }
 }
 
-type Words = SmallVec<[u32; 8]>;
+type Words = SmallVec<u32, 8>;
 
 /// The sections of a module under construction.
 struct Module<'a> {

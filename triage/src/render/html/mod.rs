@@ -10,6 +10,7 @@ use crate::finding::Outcome;
 use crate::store::{Loaded, REPORT_FILE};
 use crate::text::{printable, printable_lines};
 use crate::{Scrubber, StoredFinding};
+use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -32,10 +33,10 @@ pub fn html(loaded: &Loaded, base: &Path, scrubber: &Scrubber) -> String {
         buckets => loaded.findings.iter().map(|stored| bucket(stored, base, scrubber)).collect::<Vec<_>>(),
         skipped => loaded.skipped.iter().map(|error| scrubber.text(&error.to_string())).collect::<Vec<_>>(),
         hits => findings().fold(0_u64, |sum, finding| sum.saturating_add(finding.count)),
-        kinds => findings().map(|finding| finding.kind).collect::<BTreeSet<_>>(),
-        stages => findings().map(|finding| printable(&finding.stage)).collect::<BTreeSet<_>>(),
-        outcomes => Outcome::ALL.map(|outcome| (outcome, outcome.description())),
-        plot => plot::plot(findings()),
+        kinds => Serde(findings().map(|finding| finding.kind).collect::<BTreeSet<_>>()),
+        stages => Serde(findings().map(|finding| printable(&finding.stage)).collect::<BTreeSet<_>>()),
+        outcomes => Serde(Outcome::ALL.map(|outcome| (outcome, outcome.description()))),
+        plot => Serde(plot::plot(findings())),
     };
     templates.render_str(include_str!("page.html"), page).expect("the template is a constant")
 }
@@ -45,7 +46,7 @@ fn bucket(stored: &StoredFinding, base: &Path, scrubber: &Scrubber) -> Value {
     // A file that another writer has just replaced is left out rather than failing the page.
     let listing = |name: &String| Listing::of(&scrubber.paths(&String::from_utf8_lossy(&stored.read_file(name).ok()?)));
     let source = listing(&finding.repro).map(|Listing { text, is_whole }| {
-        context! { tokens => highlight::tokens(&finding.repro, &text), is_whole }
+        context! { tokens => Serde(highlight::tokens(&finding.repro, &text)), is_whole }
     });
     let log =
         finding.files.log.as_ref().and_then(listing).map(|Listing { text, is_whole }| context! { text, is_whole });
@@ -53,17 +54,17 @@ fn bucket(stored: &StoredFinding, base: &Path, scrubber: &Scrubber) -> Value {
     let (unit, unit_name) = plot::time_unit(finding.first_seen_seconds);
     let mark = finding.decision().map(|decision| ("Mark", decision.description()));
     context! {
-        finding,
+        finding => Serde(finding),
         stage => printable(&finding.stage),
         first_seen => format!("{:.1} {unit_name}", finding.first_seen_seconds / unit),
-        standing => finding.standing,
-        facts => mark.into_iter().chain(facts(finding)).collect::<Vec<_>>(),
+        standing => Serde(finding.standing),
+        facts => Serde(mark.into_iter().chain(facts(finding)).collect::<Vec<_>>()),
         source,
         log,
         commands => script::commands(finding),
-        values => shown_values(&finding.comparison),
+        values => Serde(shown_values(&finding.comparison)),
         comparison_summary => comparison_summary(&finding.comparison),
-        graph => finding.graph.as_ref().and_then(graph::draw),
-        files => names.into_iter().map(|name| (name, relative_uri(stored, name, base))).collect::<Vec<_>>(),
+        graph => Serde(finding.graph.as_ref().and_then(graph::draw)),
+        files => Serde(names.into_iter().map(|name| (name, relative_uri(stored, name, base))).collect::<Vec<_>>()),
     }
 }
