@@ -249,7 +249,10 @@ impl Suspect {
             }
             length /= 2;
         }
-        self.failure.pass = passes.last().cloned().or(self.failure.pass.take());
+        // A preset also runs passes that have no flag, so only a list that was seen to fail names the guilty one.
+        if self.route.flags[position] == passes {
+            self.failure.pass = passes.last().cloned().or(self.failure.pass.take());
+        }
         Ok(passes.len() < count)
     }
 

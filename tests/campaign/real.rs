@@ -33,6 +33,23 @@ fn a_wrong_result_of_naga_is_minimized_and_runs_again_from_its_program() {
 }
 
 #[test]
+fn no_pass_is_blamed_when_a_preset_fails_in_one_that_has_no_flag() {
+    // Only `interp-fixup` folds the sum, once the first insert is gone.
+    let program = "diverge-program 1
+        (dispatch (1 1 1) (1 1 1)) (spelling phis)
+        (global g0 storage u32x2 (data 0 0)) (global g1 storage u32 (data 0))
+        (function f0 (variable v0 u32x2)
+          (tree (store v0 (add (insert 1 (u32x2 0 0) g1) (u32x2 1 0))) (store (member 1 v0) (u32 0)) (store g0 v0)))";
+    if has(&["spirv-opt"]) {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.program", program);
+        let summary = sandbox.json(&["triage", "in.program", "--target", "spirv-opt:legalize-hlsl", "--json"]);
+        let [finding] = findings(&summary) else { panic!("{summary}") };
+        assert_eq!((&finding["kind"], &finding["pass"]), (&"wrong-result".into(), &serde_json::Value::Null));
+    }
+}
+
+#[test]
 fn the_interpreter_agrees_with_both_drivers() {
     if has(&["lavapipe", "swiftshader"]) {
         let sandbox = Sandbox::new();
