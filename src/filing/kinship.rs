@@ -123,6 +123,11 @@ pub(super) fn tie(a: &Finding, b: &Finding) -> Option<Tie> {
     if are_faults && a.pass == b.pass && (is_known_by_pass(a) || is_known_by_pass(b)) {
         return Some(Tie::Firm);
     }
+    // A fault that comes and goes hardly shrinks, so its program says less than its place does.
+    let is_one_place = a.pass == b.pass && (a.pass.is_some() || share_a_frame(a, b));
+    if are_faults && is_one_place && (a.reproduction.is_some() || b.reproduction.is_some()) {
+        return Some(Tie::Loose);
+    }
     match Theme::of(a).zip(Theme::of(b)) {
         Some((of_a, of_b)) => tie_by_needs(a, b, &of_a, &of_b),
         None => (are_faults && are_neighbours(a, b)).then_some(Tie::Loose),
@@ -256,6 +261,28 @@ mod tests {
             .conditions
             .push(Condition { change: "run it without poisoning the heap".into(), outcome: Outcome::Fixed });
         assert!(are_one_defect(&echo, &steady));
+    }
+
+    #[test]
+    fn a_fault_that_comes_and_goes_belongs_to_another_in_its_place() {
+        let fault = |frames: [&str; 2], features| Finding {
+            message: "(SIGSEGV)".into(),
+            frames: frames.map(Into::into).into(),
+            ..finding(Kind::Crash, frames[0], features)
+        };
+        let mut unshrunk = fault(["end", "lower"], "array private row-major");
+        assert!(!are_one_defect(&unshrunk, &fault(["begin", "lower"], "empty-struct")));
+        unshrunk.reproduction = Some(Reproduction { failures: 2, attempts: 40 });
+        assert!(are_one_defect(&unshrunk, &fault(["begin", "lower"], "empty-struct")));
+        assert!(!are_one_defect(&unshrunk, &fault(["begin", "parse"], "empty-struct")));
+    }
+
+    #[test]
+    fn both_ways_to_pass_by_reference_are_one_need() {
+        let wrong = |features| finding(Kind::WrongResult, "", features);
+        let by_out = wrong("bool-vector call out-parameters");
+        assert!(are_one_defect(&by_out, &wrong("bool-vector variable call pointer-parameter")));
+        assert!(!are_one_defect(&by_out, &wrong("bool-vector call")));
     }
 
     #[test]

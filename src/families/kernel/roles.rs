@@ -15,8 +15,10 @@ pub(super) fn of(name: &str) -> (Role, &str) {
             }
             Int8 | Int16 | Int64 | Float16 | Float64 | Storage8 | Storage16 | Storage64 => (Role::Data, "width"),
             BoolVector | Matrix | EmptyStruct | StorageVec3 | Private | Table | Uniform | Workgroup | SpecConstant
-            | RuntimeArray | PointerParameter | NullConstants | LocalTables | OutParameters | CopyMemory
-            | TypedBuffers | ByteBuffers => (Role::Data, name),
+            | RuntimeArray | NullConstants | LocalTables | CopyMemory | TypedBuffers | ByteBuffers => {
+                (Role::Data, name)
+            }
+            PointerParameter | OutParameters => (Role::Data, "by-reference"),
             Signless => (Role::Decisive, name),
             _ => (Role::Specific, name),
         },
