@@ -18,16 +18,21 @@ mod parse;
 
 use std::path::PathBuf;
 
-/// The shared library, which cargo builds beside the test that depends on this crate. `LD_PRELOAD` takes it.
+/// The shared library, which cargo builds for a test that depends on this crate. `LD_PRELOAD` takes it.
 pub fn path() -> PathBuf {
-    std::env::current_exe().expect("a test has a path").with_file_name("libdiverge_mock_cuda.so")
+    // Cargo tells a test nothing of its dependencies' files. Each unit's are in `build/PACKAGE/HASH/out`.
+    let test = std::env::current_exe().expect("a test has a path");
+    let builds = test.ancestors().nth(4).and_then(|all| all.join(env!("CARGO_PKG_NAME")).read_dir().ok());
+    let libraries = builds.into_iter().flatten().flatten().map(|unit| unit.path().join("out/libdiverge_mock_cuda.so"));
+    let dated = libraries.filter_map(|library| Some((library.metadata().ok()?.modified().ok()?, library)));
+    dated.max().expect("cargo has built the mock").1
 }
 
 /// Makes this process find the mock in place of NVIDIA's driver. Call it before the first use of CUDA.
 pub fn install() {
     #[expect(unsafe_code)]
     // SAFETY: the library is this crate, which does nothing when it is loaded.
-    std::mem::forget(unsafe { libloading::Library::new(path()) }.expect("cargo has built the mock"));
+    std::mem::forget(unsafe { libloading::Library::new(path()) }.expect("the mock loads"));
 }
 
 /// The driver's error codes.
