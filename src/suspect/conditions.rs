@@ -35,7 +35,7 @@ impl Suspect {
 
     /// What becomes of a failure that comes of freed or uninitialized memory, where that keeps its contents.
     fn without_poison(&self, lab: &Lab) -> Option<Condition> {
-        let mut lab = Some(lab).filter(|_| self.failure.kind != Kind::Hang)?.fresh();
+        let mut lab = (self.failure.kind != Kind::Hang).then_some(lab)?.fresh();
         lab.runner.stop_poisoning();
         let (outcome, _) = self.try_change(&*self.case, &self.route, &mut lab)?;
         matches!(outcome, Status::Fixed | Status::Changed).then(|| Condition { change: UNPOISONED.into(), outcome })

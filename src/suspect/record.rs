@@ -25,10 +25,8 @@ impl Suspect {
     pub fn record(&self, bucket: String, lab: &Lab) -> (Finding, Contents) {
         let (failure, pipeline) = (&self.failure, &self.route.pipeline);
         let (identity, level) = match (pipeline.steps.get(failure.position), &pipeline.device) {
-            (Some(step), _) => (step.stage.identity(), Some(&step.level.name).filter(|_| step.stage.levels.len() > 1)),
-            (None, Some(step)) => {
-                (step.device.identity(), Some(&step.level.name).filter(|_| step.device.levels.len() > 1))
-            }
+            (Some(step), _) => (step.stage.identity(), (step.stage.levels.len() > 1).then_some(&step.level.name)),
+            (None, Some(step)) => (step.device.identity(), (step.device.levels.len() > 1).then_some(&step.level.name)),
             (None, None) => (Default::default(), None),
         };
         let Reproducer { source, extra, mut commands, graph } = self.case.reproducer(&self.route, failure, lab);

@@ -70,7 +70,7 @@ impl Metadata<'_> {
 
     /// The operand that follows a tag in a list of tags and operands.
     fn tagged(&self, list: u64, tag: u64) -> Result<u64> {
-        let mut pairs = self.node(list)?.chunks_exact(2);
+        let mut pairs = self.node(list)?.as_chunks::<2>().0.iter();
         pairs.find(|pair| self.number(pair[0]) == Ok(tag)).map(|pair| pair[1]).ok_or_else(malformed)
     }
 

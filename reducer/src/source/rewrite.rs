@@ -265,9 +265,7 @@ impl<'t> Program<'t> {
     pub fn returned_value(&self, statement: Node<'t>) -> Option<Node<'t>> {
         match statement.core() {
             core if core.is(Role::Return) => core.named_children().next(),
-            _ => {
-                Some(statement).filter(|_| statement.is_tail_value() && statement.parent().parent().is(Role::Function))
-            }
+            _ => (statement.is_tail_value() && statement.parent().parent().is(Role::Function)).then_some(statement),
         }
     }
 

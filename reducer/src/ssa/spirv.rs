@@ -124,9 +124,8 @@ impl Dialect for Spirv {
     }
 
     fn edges(&self, module: &Module, phi: usize) -> Vec<(Span, Span)> {
-        let pairs =
-            module.tokens.list[module.instructions[phi].operands.clone()].get(1..).unwrap_or_default().chunks_exact(2);
-        pairs.map(|pair| (pair[0].span.to(pair[1].span), pair[0].span)).collect()
+        let pairs = module.tokens.list[module.instructions[phi].operands.clone()].get(1..).unwrap_or_default();
+        pairs.as_chunks().0.iter().map(|[value, block]| (value.span.to(block.span), value.span)).collect()
     }
 
     fn arguments(&self, module: &Module, call: usize) -> Vec<Span> {

@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
 impl Summary {
     fn describe(&self) -> String {
         let describe_file = |Reduced { path, original, bytes_before, bytes }: &Reduced| {
-            let text = Some(path).filter(|_| *bytes <= MAX_SHOWN_BYTES).and_then(|path| fs::read_to_string(path).ok());
+            let text = (*bytes <= MAX_SHOWN_BYTES).then_some(path).and_then(|path| fs::read_to_string(path).ok());
             let text = text.filter(|text| text.chars().all(|c| !c.is_control() || c.is_ascii_whitespace()));
             let text = text.map_or(String::new(), |text| format!("\n{}\n\n", text.trim_end()));
             format!("{}: {bytes} bytes, from {bytes_before} in {}\n{text}", path.display(), original.display())

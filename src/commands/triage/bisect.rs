@@ -64,7 +64,7 @@ fn replay_on(
     cancel: &Arc<AtomicBool>,
 ) -> anyhow::Result<Replayed> {
     let mut options = arguments.options.clone();
-    let catalog = Catalog::load(Some(build).filter(|_| options.command.is_empty()))?;
+    let catalog = Catalog::load(options.command.is_empty().then_some(build))?;
     if let Some(program) = options.command.first_mut() {
         let places = [build.join(file_name(&program)), build.join("bin").join(file_name(&program))];
         let path = places

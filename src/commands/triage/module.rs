@@ -67,7 +67,7 @@ impl Module {
     }
 
     pub fn assembly(&self) -> Option<String> {
-        spirv::disassemble(Some(&self.bytes).filter(|_| self.validity != Validity::Broken)?).ok()
+        spirv::disassemble((self.validity != Validity::Broken).then_some(&self.bytes)?).ok()
     }
 
     pub fn test(&self, route: &Route, lab: &mut Lab, compares_results: bool) -> Verdict {
@@ -75,7 +75,7 @@ impl Module {
         // A stage that declares what it lacks is not at fault for that. Asked last, since most runs pass.
         let lacked_feature = || {
             let lacking = SHADERS.lacking(&route.pipeline);
-            features(Some(&self.bytes).filter(|_| !lacking.is_empty())?)
+            features((!lacking.is_empty()).then_some(&self.bytes)?)
                 .into_iter()
                 .find(|feature| lacking.contains(feature))
         };

@@ -229,7 +229,7 @@ impl Lifter<'_, '_> {
         targets.sort_unstable();
         targets.dedup();
         for &phi in targets.iter().flat_map(|&target| blocks[target].body).filter(|inst| inst.op == Op::Phi) {
-            let incoming = phi.from(2).chunks_exact(2).find(|pair| pair[1] == block.label);
+            let incoming = phi.from(2).as_chunks::<2>().0.iter().find(|pair| pair[1] == block.label);
             let incoming = incoming.ok_or_else(|| phi.invalid("has no value for one of its block's predecessors"))?[0];
             let target = self.phi_variable(phi)?;
             let value = self.typed_value(phi, incoming, &target.ty)?;

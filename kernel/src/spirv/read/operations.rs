@@ -135,7 +135,7 @@ pub(super) fn lift(inst: Inst, ty: Type, value: &mut dyn FnMut(u32) -> Read<Expr
         op if let Some((from, to)) = conversion(op) => {
             let (operand, result) = (with_class(values(first(1)?)?.remove(0), Some(from)), ty.with_sign_of(to));
             let fits = class_of(&operand.ty) == Some(from) && class_of(&result) == Some(to);
-            checked(inst, Some(operand.cast(Op::Convert, result)).filter(|_| fits).ok_or_else(|| misfit(inst))?)?
+            checked(inst, fits.then_some(operand.cast(Op::Convert, result)).ok_or_else(|| misfit(inst))?)?
         }
         op if let Some(row) = reductions::ALL.iter().find(|row| row.subgroup == op) => {
             if !row.is_vote() && inst.word(1)? != GroupOperation::Reduce as u32 {
