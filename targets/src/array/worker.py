@@ -137,9 +137,10 @@ def run(script: bytes) -> str:
     def report_values(name: str, array: Iterable[object]) -> None:
         lines.append(f"values {name} {' '.join(map(repr, list(array)))}\n")
 
+    reporters = {"report_width": report_width, "report_values": report_values}
     try:
-        exec(script, {"report_width": report_width, "report_values": report_values})
-    except Exception as error:
+        exec(script, reporters)  # noqa: S102 - diverge printed it from a program
+    except Exception as error:  # noqa: BLE001 - any error is a result
         return "".join(lines) + "error\n" + causes(error)
     return "".join(lines)
 
@@ -202,7 +203,7 @@ def main() -> None:
         with contextlib.suppress(KeyError, AttributeError, OSError):
             print_stacks_on_signals()
         send(channel, b"G", greeting(dr, on_cuda))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the worker reports it
         send(channel, b"E", f"Python cannot use drjit: {error}")
         os._exit(1)
     (serve_in_place if on_cuda else serve_from_children)(channel, dr, cache)
