@@ -38,11 +38,12 @@ pub(crate) fn for_language(language: Language, program: &mut Program) -> Vec<Buf
         numbers::spare_undefined_constants(program);
         calls::pass_whole_variables(program);
     } else {
-        control::simplify_loops(program);
         calls::return_through_parameters(program, language);
-    }
-    if language == Hlsl {
-        composites::name_aggregates(program);
+        if language == Hlsl {
+            composites::name_aggregates(program);
+        }
+        // Any other rewrite may add statements to a loop's step.
+        control::simplify_loops(program);
     }
     buffers
 }

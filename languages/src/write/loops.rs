@@ -92,6 +92,7 @@ impl Writer<'_> {
         if is_wgsl && guard.is_none() && start.is_none() {
             return self.wgsl_loop(body, continuing, break_if);
         }
+        debug_assert!(is_plain || continuing.is_empty(), "C's loops have no place for more steps");
         if let Some(is_done) = break_if {
             self.line(format_args!("{hint}do {{"));
             self.block(body);

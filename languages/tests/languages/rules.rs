@@ -35,6 +35,22 @@ fn a_component_of_a_byte_buffers_vector_is_taken_after_the_load() {
     assert!(Language::Hlsl.print(&program(text)).unwrap().text.contains("v0.y = buf0.Load2(0u).y;"));
 }
 
+#[test]
+fn an_aggregate_in_a_loops_step_or_test_is_named_inside_the_loop() {
+    let print = |end: &str| {
+        let text = format!(
+            "(global g0 storage u32 (data 1))
+             (function f0 (tree (loop (body (if (eq g0 (u32 7)) (then (break)) (else))) {end})))"
+        );
+        let text = Language::Hlsl.print(&program(&text)).unwrap().text;
+        text.split_once("break;").unwrap().1.to_owned()
+    };
+    let stepped = print("(continuing (store g0 (member 0 ((struct u32) 7))))");
+    assert!(stepped.contains("S0 v0 = {7u};") && stepped.contains("buf0[0] = v0.m0;"), "{stepped}");
+    let tested = print("(continuing) (break-if (member 0 ((struct bool) true)))");
+    assert!(tested.contains("S0 v0 = {true};") && tested.contains("if (v0.m0)"), "{tested}");
+}
+
 /// The cases follow the table in WGSL's "Statement Behavior Analysis".
 #[test]
 fn wgsl_loops_need_an_exit_that_control_can_reach() {
