@@ -40,6 +40,8 @@ pub struct Failure {
     pub frames: Vec<String>,
     pub log: String,
     pub comparison: Vec<ComparedValue>,
+    /// Whether all that is wrong is that something is undefined, which a device may happen to get right.
+    pub is_only_undefined: bool,
     /// An invocation on which a wrong result shows.
     pub invocation: u32,
     /// What an earlier stage made for the one that is to blame.

@@ -187,6 +187,7 @@ impl Suspect {
             log: stored.contents()?.log,
             comparison: finding.comparison.clone(),
             input: None,
+            is_only_undefined: false,
             invocation: finding.comparison.iter().find(|value| value.differs).and_then(|value| value.lane).unwrap_or(0),
         };
         Ok(Suspect {

@@ -31,6 +31,20 @@ fn dxil_that_is_right_only_by_chance_is_blamed_on_its_writer() {
     assert_eq!(blamed(&column), ("wrong-result", "mesa-dxil"));
 }
 
+/// The same wrong load, where nearly every pattern of bits gives the right result.
+#[cfg(feature = "dxil-spirv")]
+#[test]
+fn an_undefined_value_is_not_blamed_on_the_reader_of_dxil_that_may_hold_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "case.program",
+        "diverge-program 1 (dispatch (1 1 1) (1 1 1)) (global g0 storage u32 (data 0)) (global g1 workgroup u64x2)
+         (function f0 (tree (store g1 (u64x2 0 0)) (store g0 (select (eq (member 1 g1) (u64 1)) (u32 1) (u32 0)))))",
+    );
+    let column = run(&sandbox, &["--target", "mesa-dxil:sm6.2+dxil-spirv:default+interp"]);
+    assert_eq!(blamed(&column), ("unsupported", ""), "{column}");
+}
+
 /// Stages that pass GLSL on, or compile it, each with a level that miscompiles and one that garbles.
 fn chain_of_three() -> Sandbox {
     let stage = |name: &str, output: &str, then: &str| {

@@ -53,7 +53,7 @@ impl Shader {
         // Whether the last output is known to be right, and whether the one before it is.
         let (mut is_input_sound, mut has_one_writer) = (true, true);
         for output in unjudged {
-            match self.opinion(output, route, lab) {
+            match self.opinion(output, &failure, route, lab) {
                 Opinion::Wrong if failure.kind == Kind::WrongResult => return writer_of(output, Kind::WrongResult),
                 opinion => (has_one_writer, is_input_sound) = (is_input_sound, opinion == Opinion::Right),
             }
@@ -78,7 +78,7 @@ impl Shader {
             Kind::Rejected if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::InvalidOutput),
             Kind::WrongResult if reader.stage.is_reference && has_one_writer => writer_of(last, Kind::WrongResult),
             // The chain has a bug wherever it lies, and the report shows the whole chain.
-            Kind::WrongResult => failure.into(),
+            Kind::WrongResult if !failure.is_only_undefined => failure.into(),
             _ => Verdict::Skipped(format!(
                 "`{}` fails on {} that nothing else shows to be valid",
                 failure.stage, last.format
@@ -86,7 +86,7 @@ impl Shader {
         }
     }
 
-    fn opinion(&self, output: &Unjudged, route: &Route, lab: &mut Lab) -> Opinion {
+    fn opinion(&self, output: &Unjudged, failure: &Failure, route: &Route, lab: &mut Lab) -> Opinion {
         let suspects: Vec<&String> = names(&route.pipeline).skip(output.position + 1).collect();
         let ways = if lab.is_in_process { Vec::new() } else { lab.catalog.completions(output.format) };
         let mut opinion = Opinion::None;
@@ -99,8 +99,9 @@ impl Shader {
             {
                 verdict = follow(&Pipeline { device: Some(device), ..way.clone() });
             }
+            let tracks_undefined = way.device.as_ref().is_some_and(|step| step.device.is_interpreter());
             match verdict {
-                Verdict::Agreed(_) => return Opinion::Right,
+                Verdict::Agreed(_) if tracks_undefined || !failure.is_only_undefined => return Opinion::Right,
                 Verdict::Failed(failure) if failure.kind == Kind::WrongResult => opinion = Opinion::Wrong,
                 _ => {}
             }

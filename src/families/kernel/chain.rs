@@ -126,7 +126,7 @@ impl Shader {
             Err(Stop::OutOfFuel) => culprit.failure(Kind::WrongResult, "the output never finishes").into(),
             Err(Stop::Undefined(faults)) => {
                 let failure = culprit.failure(Kind::WrongResult, format!("in the output, {}", faults[0].kind));
-                Failure { invocation: faults[0].invocation, ..failure }.into()
+                Failure { is_only_undefined: true, invocation: faults[0].invocation, ..failure }.into()
             }
         }
     }

@@ -72,5 +72,7 @@ pub(super) fn verdict(
         false => all().filter(Field::differs).take(MOST_LISTED).map(row).collect(),
     };
     let message = format!("{} is {}, but should be {}", first.place, first.actual, first.expected);
-    Failure { comparison, invocation: first.lane.unwrap_or(0), ..culprit.failure(Kind::WrongResult, message) }.into()
+    let is_only_undefined = all().filter(Field::differs).all(|field| field.actual.is_none());
+    let invocation = first.lane.unwrap_or(0);
+    Failure { comparison, is_only_undefined, invocation, ..culprit.failure(Kind::WrongResult, message) }.into()
 }
